@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from statistics import fmean
 from typing import Any, Literal, TypeVar
 
@@ -89,18 +90,10 @@ class Model:
         `chat` is false. `cue` leads into the answer: it opens the assistant's turn in a local chat
         template, and otherwise follows the prompt directly.
         """
-        self.require("generate")
-        if max_new_tokens < 1 or not temperature >= 0:
-            raise MetaphorlibError("max_new_tokens must be at least 1, and temperature at least 0.")
-        stops = (stop,) if isinstance(stop, str) else tuple(stop)
-        if not all(stops):
-            raise MetaphorlibError("A stop string cannot be empty.")
-        sampling = Sampling(max_new_tokens, float(temperature), seed if temperature else 0, stops)
-        requests = [Prompt(text, cue, system, chat) for text in _checked(prompts, "prompts")]
-        values = self._through_cache(
-            "generate", requests, lambda missing: self._generate(missing, sampling), Answer(""), sampling
+        sampling = Sampling.checked(max_new_tokens, temperature, seed, stop)
+        return self._answers(
+            [Prompt(text, cue, system, chat) for text in _checked(prompts, "prompts")], sampling
         )
-        return [Answer(**value | {"omitted": tuple(value["omitted"])}) for value in values]
 
     def forced_choice(
         self,
@@ -123,8 +116,29 @@ class Model:
             Question(Prompt(text, cue, system, chat), tuple(_checked(legal, "answers")))
             for text, legal in zip(_checked(prompts, "prompts"), answers, strict=True)
         ]
-        values = self._through_cache("choose", requests, self._choose, None)
-        return [value or [0.0] * len(asked.answers) for value, asked in zip(values, requests, strict=True)]
+        return self._choices(requests)
+
+    def generate_and_choose(
+        self, prompts: Sequence[Prompt], sampling: Sampling, legal: Callable[[Answer], Sequence[str]]
+    ) -> tuple[list[Answer], list[list[float]]]:
+        """For the studies: `generate`, and `forced_choice` among the answers that are `legal` after each.
+
+        They take turns by batch, so that a prompt is read once. A model that cannot choose only writes.
+        """
+        if "choose" not in self.abilities:
+            return self._answers(prompts, sampling), []
+        chosen: dict[int, list[float]] = {}
+
+        def choose(written: dict[int, Answer]) -> None:
+            questions = [Question(prompts[place], tuple(legal(answer))) for place, answer in written.items()]
+            with _numbered_as(list(written)):
+                chosen.update(
+                    zip(written, self._choices(questions, quiet=len(written) < len(prompts)), strict=True)
+                )
+
+        answers = self._answers(prompts, sampling, choose)
+        choose({place: answer for place, answer in enumerate(answers) if place not in chosen})
+        return answers, [chosen[place] for place in range(len(prompts))]
 
     def provenance(self) -> dict[str, Any]:
         """What identifies this model's outputs, such as its revision and precision."""
@@ -172,13 +186,31 @@ class Model:
         values = self._through_cache("score", passages, self._score, TokenScores([""], [0.0]))
         return [TokenScores(**value) for value in values]
 
+    def _answers(
+        self,
+        prompts: Sequence[Prompt],
+        sampling: Sampling,
+        after_batch: Callable[[dict[int, Answer]], None] = lambda _: None,
+    ) -> list[Answer]:
+        self.require("generate")
+        values = self._through_cache(
+            "generate", prompts, partial(self._generate, sampling=sampling), Answer(""), sampling, after_batch
+        )
+        return [Answer(**value | {"omitted": tuple(value["omitted"])}) for value in values]
+
+    def _choices(self, questions: list[Question], quiet: bool = False) -> list[list[float]]:
+        values = self._through_cache("choose", questions, self._choose, None, quiet=quiet)
+        return [value or [0.0] * len(asked.answers) for value, asked in zip(values, questions, strict=True)]
+
     def _through_cache(
         self,
         ability: Ability,
-        requests: list[Request],
+        requests: Sequence[Request],
         compute: Callable[[list[Request]], Iterator[dict[int, Any]]],
         dry_run_value: Any,
         sampling: Sampling | None = None,
+        after_batch: Callable[[dict[int, Any]], None] = lambda _: None,
+        quiet: bool = False,
     ) -> list[Any]:
         shared = key_of(ability, self._identity(ability), sampling and asdict(sampling))
         keys = [key_of(shared, asdict(request)) for request in requests]
@@ -193,18 +225,34 @@ class Model:
             return [values.get(key, _plain(dry_run_value)) for key in keys]
         if not missing:
             return [values[key] for key in keys]
-        with tqdm(total=len(missing), desc=f"{self.name}: {ability}", unit="item", delay=2) as progress:
-            try:
-                for batch in compute(missing):
-                    finished = {keys[places[index]]: _plain(value) for index, value in batch.items()}
-                    if self.cache:
-                        self.cache.put(self.name, finished)
-                    values |= finished
-                    progress.update(len(finished))
-            except ItemError as error:
-                error.index = places[error.index]
-                raise
+        batches = _renumbered(compute(missing), places)
+        with tqdm(
+            total=len(missing), desc=f"{self.name}: {ability}", unit="item", delay=2, disable=quiet
+        ) as bar:
+            for batch in batches:
+                finished = {keys[place]: _plain(value) for place, value in batch.items()}
+                if self.cache:
+                    self.cache.put(self.name, finished)
+                values |= finished
+                after_batch(batch)
+                bar.update(len(finished))
         return [values[key] for key in keys]
+
+
+@contextmanager
+def _numbered_as(places: list[int]) -> Iterator[None]:
+    """Report a fault in the nth of some requests by its place among all of them."""
+    try:
+        yield
+    except ItemError as error:
+        error.index = places[error.index]
+        raise
+
+
+def _renumbered(batches: Iterator[dict[int, Any]], places: list[int]) -> Iterator[dict[int, Any]]:
+    with _numbered_as(places):
+        for batch in batches:
+            yield {places[index]: value for index, value in batch.items()}
 
 
 def _plain(value: Any) -> Any:

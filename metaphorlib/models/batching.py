@@ -62,26 +62,15 @@ def prefix_batches(
 class Tree:
     """Sequences laid out so that a prefix which neighbours share is there once.
 
-    Nodes are numbered depth first. `paths` has each sequence's nodes. The first `inherited` nodes
-    were computed with an earlier tree. Adding sequences in sorted order shares every common prefix.
+    Nodes are numbered depth first, and `paths` has each sequence's nodes. Adding sequences in sorted
+    order shares every common prefix.
     """
 
     tokens: list[int] = field(default_factory=list)
     depths: list[int] = field(default_factory=list)
+    parents: list[int | None] = field(default_factory=list)
     paths: dict[int, list[int]] = field(default_factory=dict)
-    inherited: int = 0
     _last_path: list[int] = field(default_factory=list)
-
-    @classmethod
-    def after(cls, prefix: Sequence[int]) -> "Tree":
-        """A tree that inherits a prefix."""
-        nodes = range(len(prefix))
-        return cls(list(prefix), list(nodes), inherited=len(prefix), _last_path=list(nodes))
-
-    @property
-    def fresh(self) -> int:
-        """How many nodes are still to be computed."""
-        return len(self.tokens) - self.inherited
 
     def overlap(self, sequence: Sequence[int]) -> int:
         """How many of a sequence's tokens the latest one has already placed."""
@@ -93,6 +82,7 @@ class Tree:
         self.tokens += sequence[kept:]
         self.depths += range(kept, len(sequence))
         self.paths[index] = self._last_path = [*self._last_path[:kept], *added]
+        self.parents += [None, *self._last_path][kept:-1]
 
     def subtree_ends(self) -> list[int]:
         """For each node, the number after its last descendant: nodes up to there may attend to it."""

@@ -1,9 +1,10 @@
 """What is asked of a model, and what comes back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from metaphorlib.errors import ItemError
+from metaphorlib.errors import ItemError, MetaphorlibError
 
 
 class TooLongError(ItemError):
@@ -38,6 +39,18 @@ class Sampling:
     temperature: float
     seed: int
     stop: tuple[str, ...]
+
+    @classmethod
+    def checked(
+        cls, max_new_tokens: int, temperature: float, seed: int, stop: Sequence[str] = ()
+    ) -> "Sampling":
+        """Settings that draw the same answers come out equal, and so share their place in the cache."""
+        if max_new_tokens < 1 or not temperature >= 0:
+            raise MetaphorlibError("max_new_tokens must be at least 1, and temperature at least 0.")
+        stops = (stop,) if isinstance(stop, str) else tuple(stop)
+        if not all(stops):
+            raise MetaphorlibError("A stop string cannot be empty.")
+        return cls(max_new_tokens, float(temperature), seed if temperature else 0, stops)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy.special import softmax
 
 from metaphorlib.models.base import Model
+from metaphorlib.models.messages import Prompt, Sampling
 from metaphorlib.paths import DATA
 from metaphorlib.stats.clustered import share
 from metaphorlib.stats.estimates import Estimate
@@ -56,28 +57,28 @@ def fill(wording: dict[str, str], sentences: Iterable[str]) -> str:
     return wording["text"].format(sentences=numbered)
 
 
-def generated(model: Model, texts: Sequence[str], cue: str, budget: int, parameters: Asking) -> pd.DataFrame:
-    """A row per prompt, with what the model wrote."""
-    settings = parameters.model_dump()
-    settings["max_new_tokens"] = parameters.max_new_tokens or budget
-    answers = pd.DataFrame(map(vars, model.generate(texts, cue=cue, **settings)))
-    return answers.rename(columns={"text": "answer"}).assign(
-        method="generated", prompt=[text + cue for text in texts], omitted=answers["omitted"].map(",".join)
-    )
+def ask(
+    model: Model, texts: Sequence[str], cue: str, budget: int, legal: Sequence[str], parameters: Asking
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Two tables with a row per prompt: what the model wrote and, if it can choose, its forced choice.
 
-
-def forced(
-    model: Model, texts: Sequence[str], cue: str, legal: Sequence[str], parameters: Asking
-) -> pd.DataFrame:
-    """A row per prompt, with the likeliest legal answer and its share of their joint probability."""
-    logprobs = model.forced_choice(
-        texts, [legal] * len(texts), cue=cue, system=parameters.system, chat=parameters.chat
+    That is the likeliest of the `legal` answers, with its share of their joint probability.
+    """
+    answers, logprobs = model.generate_and_choose(
+        [Prompt(text, cue, parameters.system, parameters.chat) for text in texts],
+        Sampling.checked(parameters.max_new_tokens or budget, parameters.temperature, parameters.seed),
+        lambda _: legal,
     )
+    prompts = [text + cue for text in texts]
+    written = pd.DataFrame(map(vars, answers)).rename(columns={"text": "answer"})
+    written = written.assign(method="generated", prompt=prompts, omitted=written["omitted"].map(",".join))
+    if not logprobs:
+        return written, None
     probabilities = softmax(logprobs, axis=1)
-    return pd.DataFrame(
+    return written, pd.DataFrame(
         {
             "method": "forced",
-            "prompt": [text + cue for text in texts],
+            "prompt": prompts,
             "answer": [legal[best] for best in probabilities.argmax(axis=1)],
             "probability": probabilities.max(axis=1),
         }

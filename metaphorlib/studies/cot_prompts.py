@@ -1,7 +1,6 @@
 """The design of the paraphrase study: its parameters, and which prompt each metaphor gets."""
 
 import hashlib
-import tomllib
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -11,10 +10,10 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, field_valida
 from metaphorlib.corpora.corpus import LETTERS, Corpus
 from metaphorlib.corpora.shots import best_answer, rationale_types
 from metaphorlib.errors import MetaphorlibError, unknown
-from metaphorlib.paths import DATA
+from metaphorlib.studies.asking import wordings
 from metaphorlib.studies.contract import Parameters
 
-WORDING = tomllib.loads((DATA / "prompts.toml").read_text(encoding="utf-8"))["paraphrase"]
+WORDING = wordings()["paraphrase"]
 
 CONDITIONS = {
     "no_rationale": "No rationale",

@@ -6,7 +6,7 @@ A row per metaphor, `condition` and `method` (generated or forced): `set`, `stat
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from metaphorlib.corpora.download import fetch, manifest
 from metaphorlib.corpora.shots import best_letter, load_shots
 from metaphorlib.errors import MetaphorlibError, UnsupportedError
 from metaphorlib.models.base import Model
+from metaphorlib.models.messages import Answer, Prompt, Sampling
 from metaphorlib.studies.contract import naming_sets
 from metaphorlib.studies.cot_prompts import (
     DIRECT,
@@ -79,26 +80,13 @@ def live_trials(
 
     sets = list(items["set"])
     described = items.assign(order=deal_orders(sets, parameters)).to_dict("records")
+    sampling = Sampling.checked(
+        parameters.max_new_tokens, parameters.temperature, parameters.seed, [WORDING["separator"]]
+    )
     rows = []
     for condition, asked in prompts.items():
         with naming_sets(corpus, sets):
-            answers = model.generate(
-                asked,
-                chat=False,
-                stop=[WORDING["separator"]],
-                max_new_tokens=parameters.max_new_tokens,
-                temperature=parameters.temperature,
-                seed=parameters.seed,
-            )
-            for item, answer in zip(described, answers, strict=True):
-                usage = vars(answer) | {"omitted": ",".join(answer.omitted)}
-                trial = _trial(item, condition, "generated", answer.text)
-                rows.append(trial | {column: usage[column] for column in _USAGE})
-            if "choose" in model.abilities:
-                endings = [forced_answers(answer.text, condition) for answer in answers]
-                likelihoods = model.forced_choice(asked, endings, chat=False)
-                for item, four, logprobs in zip(described, endings, likelihoods, strict=True):
-                    rows.append(_trial(item, condition, "forced", four[int(np.argmax(logprobs))]))
+            rows += _ask(model, [Prompt(text, chat=False) for text in asked], sampling, described, condition)
     return _frame(rows)
 
 
@@ -124,6 +112,20 @@ def recorded_trials(model_id: str, corpus: Corpus, parameters: ParaphraseParamet
         for item in corpus.items.to_dict("records"):
             rows.append(_trial(item, condition, "generated", responses[item["set"]]))
     return _frame(rows)
+
+
+def _ask(
+    model: Model, prompts: list[Prompt], sampling: Sampling, items: list[dict[str, Any]], condition: str
+) -> Iterator[dict[str, Any]]:
+    def endings(answer: Answer) -> list[str]:
+        return forced_answers(answer.text, condition)
+
+    answers, likelihoods = model.generate_and_choose(prompts, sampling, endings)
+    for item, answer in zip(items, answers, strict=True):
+        usage = vars(answer) | {"omitted": ",".join(answer.omitted)}
+        yield _trial(item, condition, "generated", answer.text) | {column: usage[column] for column in _USAGE}
+    for item, answer, logprobs in zip(items, answers, likelihoods, strict=False):
+        yield _trial(item, condition, "forced", endings(answer)[int(np.argmax(logprobs))])
 
 
 def _place_of_letter(response: str) -> int | None:

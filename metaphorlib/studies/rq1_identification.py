@@ -36,13 +36,12 @@ def trials(model: Model, corpus: Corpus, parameters: asking.Asking) -> pd.DataFr
     sequences = ["".join(order) for order in permutations(classes)]
     shown = _every_order(corpus, sequences)
     texts = [asking.fill(wording, sentences) for sentences in shown["sentences"]]
+    legal = {_in_words(sequence): sequence for sequence in sequences}
     with naming_sets(corpus, shown["set"]):
-        written = asking.generated(model, texts, wording["cue"], _BUDGET[classes], parameters).join(shown)
-        frames = [written.assign(given=list(map(read_labels, written["answer"], shown["sentences"])))]
-        if "choose" in model.abilities:
-            legal = {_in_words(sequence): sequence for sequence in sequences}
-            chosen = asking.forced(model, texts, wording["cue"], list(legal), parameters).join(shown)
-            frames.append(chosen.assign(given=chosen["answer"].map(legal)))
+        written, forced = asking.ask(model, texts, wording["cue"], _BUDGET[classes], list(legal), parameters)
+    frames = [written.join(shown).assign(given=list(map(read_labels, written["answer"], shown["sentences"])))]
+    if forced is not None:
+        frames.append(forced.join(shown).assign(given=forced["answer"].map(legal)))
     return pd.concat(frames, ignore_index=True).reindex(columns=_COLUMNS)
 
 

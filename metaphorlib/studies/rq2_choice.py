@@ -34,13 +34,13 @@ def trials(model: Model, corpus: Corpus, parameters: asking.Asking) -> pd.DataFr
     wording = asking.wordings()["choice"]
     shown = _every_position(corpus)
     texts = [asking.fill(wording, options) for options in shown["options"]]
+    legal = {f" {position}": position for position in POSITIONS}
     with naming_sets(corpus, shown["set"]):
-        written = asking.generated(model, texts, wording["cue"], _BUDGET, parameters).join(shown)
-        frames = [_marked(written.assign(chosen=list(map(read_option, written["answer"], shown["options"]))))]
-        if "choose" in model.abilities:
-            legal = {f" {position}": position for position in POSITIONS}
-            chosen = asking.forced(model, texts, wording["cue"], list(legal), parameters).join(shown)
-            frames.append(_marked(chosen.assign(chosen=chosen["answer"].map(legal))))
+        written, forced = asking.ask(model, texts, wording["cue"], _BUDGET, list(legal), parameters)
+    chosen = list(map(read_option, written["answer"], shown["options"]))
+    frames = [_marked(written.join(shown).assign(chosen=chosen))]
+    if forced is not None:
+        frames.append(_marked(forced.join(shown).assign(chosen=forced["answer"].map(legal))))
     # Many servers cannot score a text, so only local models are asked to.
     if {"choose", "score"} <= model.abilities:
         frames.append(_by_perplexity(score_items(model, corpus)))

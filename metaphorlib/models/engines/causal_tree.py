@@ -1,20 +1,20 @@
 """Causal models with every shared prefix computed once.
 
 Sorted sequences form a tree, which the network reads as one row without padding. Between passes
-only the keys and values of the latest sequence are kept: in sorted order, it has all that a later
-one can share with any earlier one.
+only what the next sequence shares is kept: in sorted order, no later one shares more. The prompts
+that are being answered are kept whole, for the forced choice that follows them.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import torch
 
-from metaphorlib.models.batching import Tree, prefix_batches, shared_length
-from metaphorlib.models.engines.attention import IMPLEMENTATION, Lanes, TreeAttention, attending
+from metaphorlib.models.batching import Tree, prefix_batches
+from metaphorlib.models.engines.attention import Lanes, TreeAttention, attending
 from metaphorlib.models.engines.causal import CausalEngine
 from metaphorlib.models.engines.common import Logprobs, read_logprobs
+from metaphorlib.models.engines.prefixes import PrefixCache
 from metaphorlib.models.tokens import Encoded, Ids
 from metaphorlib.models.writer import Writer
 
@@ -23,17 +23,16 @@ class TreeCausalEngine(CausalEngine):
     """For families whose attention is a plain softmax over all earlier tokens."""
 
     families = frozenset({"gpt2", "gptj", "gpt_neox", "llama", "mistral", "mixtral", "opt", "qwen2", "qwen3"})
+    _prompts: PrefixCache | None = None
 
     @torch.inference_mode()
     def score(self, sequences: list[Encoded]) -> Iterator[Logprobs]:
         if not self._takes(max(len(sequence.ids) for sequence in sequences)):
             yield from super().score(sequences)
             return
-        inputs = {index: sequence.ids[:-1] for index, sequence in enumerate(sequences)}
-        # A node's logits last for one pass, so those that a sequence needs cannot be inherited.
-        reusable = {index: sequence.scored[0] - 1 for index, sequence in enumerate(sequences)}
-        attention = TreeAttention()
-        for tree in self._trees(inputs, reusable, attention):
+        prefixes = self._prompts or PrefixCache()
+        inputs = [(sequence.ids[:-1], sequence.scored[0] - 1) for sequence in sequences]
+        for tree, fresh in self._trees(inputs, prefixes, forget_from=len(prefixes)):
             rows: dict[int, int] = {}
             wanted = {
                 index: [
@@ -42,7 +41,7 @@ class TreeCausalEngine(CausalEngine):
                 ]
                 for index, path in tree.paths.items()
             }
-            yield read_logprobs(self._read(tree, list(rows), attention), wanted)
+            yield read_logprobs(self._read(tree, fresh, list(rows), prefixes), wanted)
 
     @torch.inference_mode()
     def generate(self, writers: list[Writer]) -> Iterator[list[Writer]]:
@@ -51,86 +50,80 @@ class TreeCausalEngine(CausalEngine):
         if not self._takes(max(map(len, prompts)) + new_tokens):
             yield from super().generate(writers)
             return
-        attention = TreeAttention()
-        for indices, shared in prefix_batches(prompts, new_tokens, self.writing_budget):
-            batch = [writers[index] for index in indices]
-            lanes = Lanes(shared, [len(writer.prompt) - shared for writer in batch])
-            inputs = {lane: writer.prompt for lane, writer in enumerate(batch)}
-            for tree in self._trees(inputs, {lane: len(ids) - 1 for lane, ids in inputs.items()}, attention):
-                logits = self._read(tree, [path[-1] for path in tree.paths.values()], attention)
-                for (lane, path), row in zip(tree.paths.items(), logits, strict=True):
-                    lanes.fill(lane, attention.memory, path)
-                    batch[lane].write(row)
-            yield from self._write(batch, lanes)
+        prefixes = self._prompts = PrefixCache()
+        try:
+            for indices, shared in prefix_batches(prompts, new_tokens, self.writing_budget):
+                batch = [writers[index] for index in indices]
+                prefixes.forget(0, but=batch[0].prompt)
+                self._write(batch, shared, prefixes)
+                yield batch
+        finally:
+            self._prompts = None
 
-    def _write(self, batch: list[Writer], lanes: Lanes) -> Iterator[list[Writer]]:
-        while True:
-            if finished := [writer for writer in batch if writer.finish]:
-                yield finished
-                batch = [batch[lane] for lane in lanes.keep([not writer.finish for writer in batch])]
-            if not batch:
-                return
+    def _write(self, batch: list[Writer], shared: int, prefixes: PrefixCache) -> None:
+        inputs = [(writer.prompt, len(writer.prompt) - 1) for writer in batch]
+        for tree, fresh in self._trees(inputs, prefixes):
+            logits = self._read(tree, fresh, [path[-1] for path in tree.paths.values()], prefixes)
+            for lane, row in zip(tree.paths, logits, strict=True):
+                batch[lane].write(row)
+        lanes = Lanes(prefixes, [prefixes.known(writer.prompt) for writer in batch], shared)
+        while any(alive := [not writer.finish for writer in batch]):
+            if not all(alive):
+                batch = [batch[lane] for lane in lanes.keep(alive)]
             tokens = [writer.tokens[-1] for writer in batch]
             depths = [len(writer.prompt) + len(writer.tokens) - 1 for writer in batch]
             lanes.advance()
-            for writer, row in zip(
-                batch, self._forward(tokens, depths, range(len(batch)), lanes), strict=True
-            ):
+            logits = self._forward(tokens, depths, range(len(batch)), lanes)
+            for writer, row in zip(batch, logits, strict=True):
                 writer.write(row)
 
     def _takes(self, length: int) -> bool:
         """A sliding window, or rotations that depend on a row's length, need the plain path."""
         config = self.network.config
         rotation = (getattr(config, "rope_parameters", None) or {}).get("rope_type")
-        return length <= (getattr(config, "sliding_window", None) or length) and rotation not in (
-            "dynamic",
-            "longrope",
-        )
+        window = getattr(config, "sliding_window", None) or length
+        return length <= window and rotation not in ("dynamic", "longrope")
 
     def _trees(
-        self, inputs: dict[int, Ids], reusable: dict[int, int], attention: TreeAttention
-    ) -> Iterator[Tree]:
-        """Trees within the budget, each inheriting what it may of the one before."""
-        tree = None
-        for index in sorted(inputs, key=inputs.__getitem__):
-            ids = inputs[index]
-            if tree is not None:
-                overlap = tree.overlap(ids)
-                full = tree.fresh + len(ids) - overlap > self.budget and overlap < len(ids)
-                if full or min(overlap, tree.inherited) > reusable[index]:
-                    yield tree
-                    tree = None
-            if tree is None:
-                tree = Tree.after(ids[: min(shared_length(attention.latest, ids), reusable[index])])
-            tree.add(index, ids)
-        if tree is not None:
-            yield tree
+        self, inputs: list[tuple[Ids, int]], prefixes: PrefixCache, forget_from: int | None = None
+    ) -> Iterator[tuple[Tree, list[int]]]:
+        """Trees within the budget, with their nodes that must be computed.
 
-    def _read(self, tree: Tree, nodes: list[int], attention: TreeAttention) -> torch.Tensor:
-        """The logits at some of a tree's fresh nodes."""
-        attention.begin(tree, self._additive(self._ancestor_mask(tree)))
-        start = tree.inherited
-        return self._forward(
-            tree.tokens[start:], tree.depths[start:], [node - start for node in nodes], attention
+        Each input has the first place whose logits are wanted. Logits are not kept, so from there on
+        it is computed even if it is known.
+        """
+        tree, fresh = Tree(), set[int]()
+        for index in sorted(range(len(inputs)), key=inputs.__getitem__):
+            ids, first_wanted = inputs[index]
+            added = len(ids) - max(tree.overlap(ids), min(len(prefixes.known(ids)), first_wanted))
+            if fresh and added and len(fresh) + added > self.budget:
+                yield tree, sorted(fresh)
+                tree, fresh = Tree(), set()
+            if not fresh and forget_from is not None:
+                prefixes.forget(forget_from, but=ids)
+            tree.add(index, ids)
+            fresh.update(tree.paths[index][min(len(prefixes.known(ids)), first_wanted) :])
+        yield tree, sorted(fresh)
+
+    def _read(self, tree: Tree, fresh: list[int], wanted: list[int], prefixes: PrefixCache) -> torch.Tensor:
+        """Compute a tree's `fresh` nodes, and give the logits at the `wanted` ones among them."""
+        slots, row_of = prefixes.slots_for(tree), {node: row for row, node in enumerate(fresh)}
+        logits = self._forward(
+            [tree.tokens[node] for node in fresh],
+            [tree.depths[node] for node in fresh],
+            [row_of[node] for node in wanted],
+            TreeAttention(prefixes, tree, fresh, slots),
         )
+        prefixes.remember(tree, slots)
+        return logits
 
     def _forward(
         self, tokens: list[int], depths: list[int], rows: Sequence[int], attention: Any
     ) -> torch.Tensor:
-        with self._own_attention(), attending(attention):
-            ids = self._tensor([tokens])
+        with attending(self.network, attention):
             return self.network(
-                input_ids=ids,
+                input_ids=self._tensor([tokens]),
                 position_ids=self._tensor([depths]),
                 logits_to_keep=torch.tensor(rows),
                 use_cache=False,
             ).logits[0]
-
-    @contextmanager
-    def _own_attention(self) -> Iterator[None]:
-        config = self.network.config
-        usual, config._attn_implementation = config._attn_implementation, IMPLEMENTATION
-        try:
-            yield
-        finally:
-            config._attn_implementation = usual

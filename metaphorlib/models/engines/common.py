@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import torch
 
-from metaphorlib.models.batching import Tree
 from metaphorlib.models.tokens import Encoded
 from metaphorlib.models.writer import Writer
 
@@ -21,27 +20,19 @@ class Engine:
         self.network, self.budget = network, budget
         # Writing computes one token of each answer per pass, so it can hold far more of them.
         self.writing_budget = 32 * budget
+        # Work that is regrouped by length is taken, and cached, this much at a time.
+        self.group_budget = 8 * budget
 
     def score(self, sequences: list[Encoded]) -> Iterator[Logprobs]:
         """Batches of the sequences' wanted log-probabilities, by index."""
         raise NotImplementedError
 
     def generate(self, writers: list[Writer]) -> Iterator[list[Writer]]:
-        """Batches of writers that have finished."""
+        """Batches of writers that have finished. Until the next, scoring finds their prompts read."""
         raise NotImplementedError
 
     def _tensor(self, values: Sequence[Any]) -> torch.Tensor:
         return torch.tensor(values, device=self.network.device)
-
-    def _ancestor_mask(self, tree: Tree) -> torch.Tensor:
-        """Whether each fresh node may attend to each node: only to itself and its ancestors."""
-        nodes = torch.arange(len(tree.tokens), device=self.network.device)
-        queries = nodes[tree.inherited :, None]
-        return (nodes <= queries) & (queries < self._tensor(tree.subtree_ends()))
-
-    def _additive(self, allowed: torch.Tensor) -> torch.Tensor:
-        blocked = torch.finfo(self.network.dtype).min
-        return torch.zeros_like(allowed, dtype=self.network.dtype).masked_fill_(~allowed, blocked)[None, None]
 
     def _write_with_transformers(self, writers: list[Writer], **inputs: Any) -> None:
         """Let transformers keep the cache, while the writers choose the tokens and when to stop."""
@@ -61,6 +52,17 @@ class Engine:
             logits_processor=[choose],
             stopping_criteria=[finished],
         )
+
+
+def ancestor_mask(subtree_ends: torch.Tensor, queries: torch.Tensor) -> torch.Tensor:
+    """Whether each of these nodes of a tree may attend to each node: only to itself and its ancestors."""
+    nodes = torch.arange(len(subtree_ends), device=queries.device)
+    return (nodes <= queries[:, None]) & (queries[:, None] < subtree_ends)
+
+
+def additive(allowed: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """A mask of queries by keys, in the form that is added to attention scores."""
+    return torch.zeros_like(allowed, dtype=dtype).masked_fill_(~allowed, torch.finfo(dtype).min)[None, None]
 
 
 def read_logprobs(logits: torch.Tensor, wanted: dict[int, list[tuple[int, int]]]) -> Logprobs:

@@ -9,8 +9,6 @@ from metaphorlib.models.batching import equal_length_batches
 from metaphorlib.models.engines.common import Engine, Logprobs, read_logprobs
 from metaphorlib.models.tokens import Encoded, Ids
 
-_PASSES_BETWEEN_RESULTS = 8
-
 
 class MaskedEngine(Engine):
     """Right for any masked model."""
@@ -20,7 +18,7 @@ class MaskedEngine(Engine):
         # Sorted, so that sentences which differ in one token meet, and share the copy that masks it.
         order = sorted(range(len(sequences)), key=lambda index: sequences[index].ids)
         costs = [len(sequences[index].ids) ** 2 for index in order]
-        for group in equal_length_batches(costs, self.budget * _PASSES_BETWEEN_RESULTS):
+        for group in equal_length_batches(costs, self.group_budget):
             yield self._score_group({order[place]: sequences[order[place]] for place in group})
 
     def _score_group(self, group: dict[int, Encoded]) -> Logprobs:

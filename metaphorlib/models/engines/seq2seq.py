@@ -5,18 +5,13 @@ from itertools import groupby
 from typing import Any
 
 import torch
-from cachetools import LRUCache
 from torch.nn.utils.rnn import pad_sequence
 from transformers.modeling_outputs import BaseModelOutput
 
 from metaphorlib.models.batching import Tree, equal_length_batches, padded_batches
-from metaphorlib.models.engines.common import Engine, Logprobs, read_logprobs
+from metaphorlib.models.engines.common import Engine, Logprobs, additive, ancestor_mask, read_logprobs
 from metaphorlib.models.tokens import Encoded, Ids
 from metaphorlib.models.writer import Writer
-
-# Enough for a forced choice to find the prompts that have just been answered.
-_REMEMBERED_BYTES = 2**29
-_PASSES_BETWEEN_RESULTS = 8
 
 
 class Seq2SeqEngine(Engine):
@@ -24,9 +19,7 @@ class Seq2SeqEngine(Engine):
 
     def __init__(self, network: Any, budget: int) -> None:
         super().__init__(network, budget)
-        self._remembered: LRUCache[Ids, torch.Tensor] = LRUCache(
-            _REMEMBERED_BYTES, lambda states: states.nbytes
-        )
+        self._prompts: dict[Ids, torch.Tensor] = {}
 
     @torch.inference_mode()
     def score(self, sequences: list[Encoded]) -> Iterator[Logprobs]:
@@ -34,9 +27,7 @@ class Seq2SeqEngine(Engine):
         for index, sequence in enumerate(sequences):
             targets.setdefault(sequence.source, {})[index] = sequence.ids
         sources = list(targets)
-        for batch in padded_batches(
-            [len(source) for source in sources], self.budget * _PASSES_BETWEEN_RESULTS
-        ):
+        for batch in padded_batches([len(source) for source in sources], self.group_budget):
             states = self._encode([sources[place] for place in batch])
             for logprobs in self._decode(states, [targets[sources[place]] for place in batch]):
                 yield {
@@ -47,23 +38,25 @@ class Seq2SeqEngine(Engine):
     @torch.inference_mode()
     def generate(self, writers: list[Writer]) -> Iterator[list[Writer]]:
         lengths = [len(writer.prompt) + writer.sampling.max_new_tokens for writer in writers]
-        for indices in padded_batches(lengths, self.writing_budget):
-            batch = [writers[index] for index in indices]
-            self._write_with_transformers(
-                batch, **self._padded(self._encode([writer.prompt for writer in batch]))
-            )
-            yield batch
+        try:
+            for indices in padded_batches(lengths, self.writing_budget):
+                batch = [writers[index] for index in indices]
+                prompts = [writer.prompt for writer in batch]
+                states = self._encode(prompts)
+                self._prompts = dict(zip(prompts, states, strict=True))
+                self._write_with_transformers(batch, **self._padded(states))
+                yield batch
+        finally:
+            self._prompts = {}
 
     def _encode(self, sources: list[Ids]) -> list[torch.Tensor]:
-        states = {source: self._remembered[source] for source in sources if source in self._remembered}
+        states = dict(self._prompts)
         missing = [source for source in dict.fromkeys(sources) if source not in states]
-        for batch in equal_length_batches([len(source) for source in missing], self.budget):
-            ids = self._tensor([missing[place] for place in batch])
-            for place, encoded in zip(
-                batch, self.network.get_encoder()(input_ids=ids).last_hidden_state, strict=True
-            ):
-                states[missing[place]] = self._remembered[missing[place]] = encoded.cpu()
-        return [states[source].to(self.network.device) for source in sources]
+        for places in equal_length_batches([len(source) for source in missing], self.budget):
+            batch = [missing[place] for place in places]
+            encoded = self.network.get_encoder()(input_ids=self._tensor(batch)).last_hidden_state
+            states.update(zip(batch, encoded.to(self.network.device), strict=True))
+        return [states[source] for source in sources]
 
     def _decode(self, states: list[torch.Tensor], targets: list[dict[int, Ids]]) -> Iterator[Logprobs]:
         """The log-probability of every token of each context's targets."""
@@ -107,12 +100,12 @@ class T5Engine(Seq2SeqEngine):
                 known = owners[-1:] == [owner]
                 keys = sum(len(states[context]) for context in range(owners[0], owner + 1)) if owners else 0
                 if owners and (
-                    tree.fresh + len(own[index]) > self.budget or (not known and keys > 4 * self.budget)
+                    len(owners) + len(own[index]) > self.budget or (not known and keys > 4 * self.budget)
                 ):
                     yield self._read(tree, owners, states, ids_of)
                     tree, owners, known = Tree(), [], False
                 tree.add(index, self._shifted(own[index]), share=known)
-                owners += [owner] * (tree.fresh - len(owners))
+                owners += [owner] * (len(tree.tokens) - len(owners))
                 ids_of[index] = own[index]
         yield self._read(tree, owners, states, ids_of)
 
@@ -122,15 +115,16 @@ class T5Engine(Seq2SeqEngine):
         """`owners` has the context of each node."""
         contexts = [owner for owner, _ in groupby(owners)]
         key_owners = self._tensor([owner for owner in contexts for _ in range(len(states[owner]))])
+        ancestors = ancestor_mask(self._tensor(tree.subtree_ends()), self._tensor(range(len(owners))))
         depths = torch.tensor(tree.depths)
         # T5 computes its position bias for places in the row. A node's position is its depth.
         bias = self.network.decoder.block[0].layer[0].SelfAttention.relative_attention_bias
         with bias.register_forward_hook(lambda _, __, by_place: by_place[depths[:, None], depths]):
             logits = self.network(
                 encoder_outputs=BaseModelOutput(torch.cat([states[owner] for owner in contexts])[None]),
-                attention_mask=self._additive(self._tensor(owners)[:, None] == key_owners),
+                attention_mask=additive(self._tensor(owners)[:, None] == key_owners, self.network.dtype),
                 decoder_input_ids=self._tensor([tree.tokens]),
-                decoder_attention_mask=self._additive(self._ancestor_mask(tree)),
+                decoder_attention_mask=additive(ancestors, self.network.dtype),
                 use_cache=False,
             ).logits[0]
         wanted = {index: list(zip(path, ids_of[index], strict=True)) for index, path in tree.paths.items()}
