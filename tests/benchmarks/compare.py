@@ -16,12 +16,14 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing import get_context
 from typing import NamedTuple
+from unittest.mock import patch
 
 import torch
 from peers import Minicons, Plain
 from transformers.pytorch_utils import Conv1D
 
 import metaphorlib as ml
+from metaphorlib.models.engines.packing import PackedLinear
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOLERANCE = 1e-4
@@ -64,20 +66,24 @@ class CapturedError(Exception):
 
 
 def requests_of(work, model):
-    """The arguments with which the study itself first calls the model on each corpus."""
-    method = "perplexity" if "perplexity" in work.chapter else "generate"
-    calls = []
+    """The texts, contexts and settings with which the study itself first calls the model on each corpus."""
+    texts, contexts, settings = [], [], {}
 
-    def capture(texts, contexts=None, **settings):
-        calls.append((list(texts), contexts or [], settings))
+    def perplexity(given, given_contexts):
+        texts.extend(given)
+        contexts.extend(given_contexts or [])
         raise CapturedError
 
-    setattr(model, method, capture)
-    for data in work.data:
-        with suppress(CapturedError):
-            ml.Run(work.chapter, model, data=data, limit=work.sets, parameters=work.parameters).trials()
-    delattr(model, method)
-    return [t for call in calls for t in call[0]], [c for call in calls for c in call[1]] or None, calls[0][2]
+    def generate_and_choose(prompts, sampling, _):
+        texts.extend(prompt.text for prompt in prompts)
+        settings.update(vars(sampling), cue=prompts[0].cue, chat=prompts[0].chat)
+        raise CapturedError
+
+    with patch.multiple(model, perplexity=perplexity, generate_and_choose=generate_and_choose):
+        for data in work.data:
+            with suppress(CapturedError):
+                ml.Run(work.chapter, model, data=data, limit=work.sets, parameters=work.parameters).trials()
+    return texts, contexts or None, settings
 
 
 def timed(function):
@@ -96,7 +102,7 @@ def count_operations(network):
     """A list that receives the operations of each product with the network's weights."""
     counts = []
     for module in network.modules():
-        if isinstance(module, torch.nn.Linear | Conv1D):
+        if isinstance(module, torch.nn.Linear | Conv1D | PackedLinear):
             module.register_forward_hook(
                 lambda _, inputs, out: counts.append(2 * inputs[0].shape[-1] * out.numel())
             )
@@ -113,7 +119,6 @@ def compare(work):
         counts.clear()
         if settings:
             return [answer.text for answer in model.generate(texts, **settings)]
-        getattr(model._engine, "_remembered", {}).clear()
         return [-math.log(perplexity) for perplexity in model.perplexity(texts, contexts)]
 
     first, expected = timed(ours)

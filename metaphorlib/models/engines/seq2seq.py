@@ -91,6 +91,13 @@ class T5Engine(Seq2SeqEngine):
 
     families = frozenset({"t5"})
 
+    def __init__(self, network: Any, budget: int) -> None:
+        super().__init__(network, budget)
+        # Attention wants the position bias head by head. Left as it is, it is copied so in every layer.
+        _position_bias(network.encoder).register_forward_hook(
+            lambda _, __, bias: bias.permute(2, 0, 1).contiguous().permute(1, 2, 0)
+        )
+
     def _decode(self, states: list[torch.Tensor], targets: list[dict[int, Ids]]) -> Iterator[Logprobs]:
         tree = Tree()
         owners: list[int] = []
@@ -118,7 +125,7 @@ class T5Engine(Seq2SeqEngine):
         ancestors = ancestor_mask(self._tensor(tree.subtree_ends()), self._tensor(range(len(owners))))
         depths = torch.tensor(tree.depths)
         # T5 computes its position bias for places in the row. A node's position is its depth.
-        bias = self.network.decoder.block[0].layer[0].SelfAttention.relative_attention_bias
+        bias = _position_bias(self.network.decoder)
         with bias.register_forward_hook(lambda _, __, by_place: by_place[depths[:, None], depths]):
             logits = self.network(
                 encoder_outputs=BaseModelOutput(torch.cat([states[owner] for owner in contexts])[None]),
@@ -129,3 +136,7 @@ class T5Engine(Seq2SeqEngine):
             ).logits[0]
         wanted = {index: list(zip(path, ids_of[index], strict=True)) for index, path in tree.paths.items()}
         return read_logprobs(logits, wanted)
+
+
+def _position_bias(stack: Any) -> torch.nn.Module:
+    return stack.block[0].layer[0].SelfAttention.relative_attention_bias
