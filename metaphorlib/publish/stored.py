@@ -4,10 +4,10 @@ Run as `make results`. Only aggregates are stored, except on the starter sets, w
 """
 
 import argparse
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from io import StringIO
 
 import pandas as pd
 
@@ -49,11 +49,11 @@ def full_edition() -> list[Run]:
 
 
 def _store_recorded(_: bool) -> None:
-    _replace_summaries("recorded", list(recorded_runs()))
+    _replace_summaries("recorded", list(recorded_runs()), cached_only=False)
 
 
 def _store_live(cached_only: bool) -> None:
-    _replace_summaries("live", _available(full_edition(), cached_only))
+    _replace_summaries("live", full_edition(), cached_only)
 
 
 def _store_starter(cached_only: bool) -> None:
@@ -67,9 +67,9 @@ def _store_starter(cached_only: bool) -> None:
         for corpus in run.corpora if run.chapter == "rq1_perplexity" else []:
             tokens = score_tokens(run.model, corpus)[["set", "label", "position", "token", "surprisal"]]
             tables.setdefault("tokens", []).append(tokens.assign(data=corpus.name, model=run.model.name))
-    shutil.rmtree(summaries.STORED / "starter", ignore_errors=True)
     for name, parts in tables.items():
-        _write(f"starter/{name}.csv", pd.concat(parts).set_index(["model", "data"]).reset_index())
+        table = pd.concat(parts).set_index(["model", "data"]).reset_index()
+        _write(f"starter/{name}.csv", table, update_by=["model"] if cached_only else None)
 
 
 def _store_audit(_: bool) -> None:
@@ -78,7 +78,10 @@ def _store_audit(_: bool) -> None:
 
 def _store_extension(module: str) -> Callable[[bool], None]:
     def store(cached_only: bool) -> None:
-        _write(f"{module}.csv", import_module(f"metaphorlib.audit.{module}").results(cached_only))
+        table = import_module(f"metaphorlib.audit.{module}").results(cached_only)
+        _write(
+            f"{module}.csv", table, update_by=["topic", "model", "data", "variant"] if cached_only else None
+        )
 
     return store
 
@@ -106,8 +109,8 @@ def _one_model_at_a_time(runs: list[Run]) -> Iterator[Run]:
         model.unload()
 
 
-def _replace_summaries(source: str, runs: list[Run]) -> None:
-    for run in _one_model_at_a_time(runs):
+def _replace_summaries(source: str, runs: list[Run], cached_only: bool) -> None:
+    for run in _one_model_at_a_time(_available(runs, cached_only)):
         summaries.write(summaries.STORED, run, run.summarise(run.trials()))
     for file in summaries.STORED.glob("*/*.json"):
         if (
@@ -117,17 +120,24 @@ def _replace_summaries(source: str, runs: list[Run]) -> None:
             file.unlink()
 
 
-def _write(name: str, table: pd.DataFrame) -> None:
-    write_atomically(
-        summaries.STORED / name, table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
-    )
+def _write(name: str, table: pd.DataFrame, update_by: list[str] | None = None) -> None:
+    """Replace a stored table or, with `update_by`, only the rows that it shares in those columns."""
+    file = summaries.STORED / name
+    text = table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    if update_by and file.is_file():
+        new, old = (pd.read_csv(one, dtype=str, keep_default_na=False) for one in (StringIO(text), file))
+        kept = old[~old.set_index(update_by).index.isin(new.set_index(update_by).index)]
+        text += kept.to_csv(index=False, header=False, lineterminator="\n")
+    write_atomically(file, text)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument(
-        "--cached", action="store_true", help="leave out the runs that would need a model's weights"
+        "--cached",
+        action="store_true",
+        help="update only what needs no model's weights",
     )
     arguments = parser.parse_args()
     for part in arguments.only:
