@@ -5,11 +5,12 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-_PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parent
 
 # A wheel carries the book's sources inside the package; a checkout has them beside it.
-SOURCES = _PACKAGE / "_sources" if (_PACKAGE / "_sources").is_dir() else _PACKAGE.parent
+SOURCES = PACKAGE / "_sources" if (PACKAGE / "_sources").is_dir() else PACKAGE.parent
 DATA = SOURCES / "data"
+STATIC = PACKAGE / "publish" / "site_static"
 
 
 def cache_dir() -> Path:

@@ -26,10 +26,10 @@ import pandas as pd
 from metaphorlib import charts, page
 from metaphorlib.audit.accidents import ACCIDENTS, BERT, DATA
 from metaphorlib.errors import MetaphorlibError
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import summaries
 from metaphorlib.studies.contract import lookup
 
-ALPHA = 0.05
 PAPERS = {"boisson2024": "Boisson", "prystawski2022": "Prystawski"}
 CORPORA = {"cardillo": "Cardillo", "jankowiak": "Jankowiak", "sat": "SAT*", "green": "Green"}
 CURIE, DAVINCI = "openai/text-curie-001", "openai/text-davinci-002"

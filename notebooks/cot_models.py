@@ -15,6 +15,7 @@
 # the method are in {doc}`/cot/paraphrase`. Reading time: about 8 minutes.
 
 # %%
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import comparison
 
 # A row for each model, corpus and statistic.
@@ -30,7 +31,7 @@ from metaphorlib.studies import findings
 from metaphorlib.studies.comparison import evidence, pick
 from metaphorlib.studies.cot_prompts import CONDITIONS
 from metaphorlib.studies.cot_summary import CHANCE
-from metaphorlib.studies.findings import ALPHA, tally
+from metaphorlib.studies.findings import tally
 
 # A researcher's own rationale types follow the paper's, under their own names.
 added = paraphrase.query("measure == 'appropriateness' and group not in @CONDITIONS")["group"]

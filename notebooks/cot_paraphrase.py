@@ -36,6 +36,7 @@ import pandas as pd
 import metaphorlib as ml
 from metaphorlib import charts, page, printed
 from metaphorlib.charts.cot_paraphrase import correlations, histograms
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.cot_prompts import CONDITIONS, build_prompts, left_out
 from metaphorlib.studies.cot_summary import CHANCE, extremes, regressions
@@ -153,7 +154,7 @@ for corpus, answered, found in results:
     if means.empty:
         page.warn("On {data}, no answer named an option, so there is nothing to score.", data=corpus.title)
         continue
-    sure = means[means["p"] < 0.05]
+    sure = means[means["p"] < ALPHA]
     sides = {"better": sure["group"][sure["value"] > CHANCE], "worse": sure["group"][sure["value"] < CHANCE]}
     verdicts = [
         f"{side} than guessing in {'every condition' if len(names) == tried > 1 else listed(names)}"
@@ -393,7 +394,7 @@ for corpus, answered, found in results:
     )
     chart = charts.bars(shown, "Share of answers", "Condition", colour="Letter", stack=True)
     charts.show(chart, titled("Letters chosen", corpus, method), "Each letter's share in each condition.")
-    biased = rows(found, "letter_bias", method).query("p < 0.05")["group"]
+    biased = rows(found, "letter_bias", method).query("p < @ALPHA")["group"]
     most = shares.loc[shares["value"].idxmax()]
     page.say(
         "The model's largest share is {share}, for the letter {letter} in {condition}. A Stuart–Maxwell test "

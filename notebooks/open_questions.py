@@ -24,10 +24,10 @@ import pandas as pd
 from metaphorlib import charts, page, printed
 from metaphorlib.audit.open_questions import CHOICES, DATA, END_WORD_MODELS
 from metaphorlib.corpora.download import manifest
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import summaries
 from metaphorlib.studies.contract import lookup
 
-ALPHA = 0.05
 CORPORA = {"cardillo": "Cardillo", "jankowiak": "Jankowiak", "sat": "SAT*"}
 PENALTY = "metaphor/literal"
 

@@ -33,6 +33,7 @@ from metaphorlib import charts, page
 from metaphorlib.audit.beside_printed_answers import beside_printed
 from metaphorlib.charts import prompting
 from metaphorlib.charts.prompting import ENDINGS, METHODS, against_chance
+from metaphorlib.page.comparisons import beside_the_paper
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.rq1_identification import INITIALS, by_sentence
 
@@ -222,13 +223,7 @@ for name, title in titles.items():
 # ## Beside the paper
 
 # %% tags=["hide-input"]
-compared = {corpus.title: rows for corpus in run.corpora if (rows := beside_printed(run, corpus, summary))}
-if not compared:
-    page.say("{cite:t}`boisson2024` print no figures for this model on these sentences.")
-for title, (table, _) in compared.items():
-    page.table(table, f"{title}: this page and Boisson et al. (2024)")
-if caveats := dict.fromkeys(caveat for _, notes in compared.values() for caveat in notes):
-    page.note("{caveats} See {doc}`/chapters/audit`.", caveats=" ".join(caveats))
+beside_the_paper({corpus.title: beside_printed(run, corpus, summary) for corpus in run.corpora})
 
 # %% [markdown]
 # ## The prompts and answers

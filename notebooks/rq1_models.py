@@ -15,6 +15,7 @@
 # The methods are in {doc}`/rq1/perplexity` and {doc}`/rq1/identification`. Reading time: about 12 minutes.
 
 # %%
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import comparison
 
 # A row for each model, corpus and statistic.
@@ -29,7 +30,7 @@ from metaphorlib.charts import models
 from metaphorlib.page import comparisons
 from metaphorlib.studies import findings
 from metaphorlib.studies.comparison import evidence, pick, side_by_side
-from metaphorlib.studies.findings import ALPHA, tally
+from metaphorlib.studies.findings import tally
 
 CHANCE = {"cardillo": 1 / 2, "jankowiak": 1 / 3, "green": 1 / 3}
 comparisons.sources(perplexity, identification)

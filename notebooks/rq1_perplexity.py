@@ -29,6 +29,8 @@ from metaphorlib import charts, page
 from metaphorlib.audit.beside_printed import beside_printed
 from metaphorlib.charts import perplexity as perplexity_charts
 from metaphorlib.corpora.corpus import LABELS
+from metaphorlib.page.comparisons import beside_the_paper
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.rq1_perplexity import by_set, lowest_class
 from metaphorlib.studies.scoring import score_tokens
@@ -74,7 +76,7 @@ for name, title in titles.items():
             lines.append(f"- {{{above}}}")
             values[above] = (
                 f"The {above} typically has {page.number(ratio)} times the perplexity of the {below}. "
-                f"Wilcoxon's test {'shows' if ratio.p < 0.05 else 'does not show'} that the {above} "
+                f"Wilcoxon's test {'shows' if ratio.p < ALPHA else 'does not show'} that the {above} "
                 f"scores higher ({page.p_value(ratio.p)})"
                 f"{'; the interval points the other way' if ratio.high < 1 else ''}."
             )
@@ -183,7 +185,7 @@ elif rated.empty:
     page.say("These sentences have no human ratings of figurativeness. Cardillo's do.")
 for row in rated.itertuples():
     rho = lookup(summary, "figurativeness", data=row.data)
-    if not rho.p < 0.05:
+    if not rho.p < ALPHA:
         reading = "That does not show any link between the two."
     else:
         reading = (
@@ -237,13 +239,7 @@ else:
 # ## Beside the paper
 
 # %% tags=["hide-input"]
-compared = {corpus.title: found for corpus in run.corpora if (found := beside_printed(run, corpus, summary))}
-if not compared:
-    page.say("{cite:t}`boisson2024` print no figures for this model on these sentences.")
-for title, (table, caveats) in compared.items():
-    page.table(table, f"{title}: this page and Boisson et al. (2024)")
-    if caveats:
-        page.note("{caveats} See {doc}`/chapters/audit`.", caveats=" ".join(caveats))
+beside_the_paper({corpus.title: beside_printed(run, corpus, summary) for corpus in run.corpora})
 
 # %% [markdown]
 # ## Every sentence

@@ -33,6 +33,8 @@ from metaphorlib import charts, page
 from metaphorlib.audit.beside_printed_answers import beside_printed
 from metaphorlib.charts import prompting
 from metaphorlib.charts.prompting import ENDINGS, METHODS, against_chance
+from metaphorlib.page.comparisons import beside_the_paper
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.rq2_perplexity import CHANCE
 
@@ -90,7 +92,7 @@ def verdict(name, method):
     words += f" It is {literal:.1%} on literal questions and {metaphor:.1%} on metaphoric ones"
     if pd.isna(gap.p):
         return f"{words}; the questions are too few, or their scores too alike, to test the gap."
-    if gap.p < 0.05:
+    if gap.p < ALPHA:
         return f"{words}, so metaphors are {'harder' if gap.value > 0 else 'easier'} ({page.p_value(gap.p)})."
     return f"{words}, which does not show that either kind is harder ({page.p_value(gap.p)})."
 
@@ -233,13 +235,7 @@ else:
 # ## Beside the paper
 
 # %% tags=["hide-input"]
-compared = {corpus.title: rows for corpus in run.corpora if (rows := beside_printed(run, corpus, summary))}
-if not compared:
-    page.say("{cite:t}`boisson2024` print no figures for this model on these questions.")
-for title, (table, caveats) in compared.items():
-    page.table(table, f"{title}: this page and Boisson et al. (2024)")
-    if caveats:
-        page.note("{caveats} See {doc}`/chapters/audit`.", caveats=" ".join(caveats))
+beside_the_paper({corpus.title: beside_printed(run, corpus, summary) for corpus in run.corpora})
 
 # %% [markdown]
 # ## The prompts and answers

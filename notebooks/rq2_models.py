@@ -15,6 +15,7 @@
 # methods are in {doc}`/rq2/perplexity` and {doc}`/rq2/choice`. Reading time: about 10 minutes.
 
 # %%
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import comparison
 
 # A row for each model, corpus and statistic.
@@ -27,7 +28,7 @@ from metaphorlib.charts import models
 from metaphorlib.page import comparisons
 from metaphorlib.studies import findings
 from metaphorlib.studies.comparison import evidence, pick, side_by_side
-from metaphorlib.studies.findings import ALPHA, tally
+from metaphorlib.studies.findings import tally
 from metaphorlib.studies.rq2_perplexity import CHANCE
 
 KINDS = {"literal": "literal", "metaphor": "metaphoric"}

@@ -28,6 +28,8 @@ from metaphorlib import charts, page
 from metaphorlib.audit.beside_printed import beside_printed
 from metaphorlib.charts.perplexity import medians_in_words, readable
 from metaphorlib.corpora.corpus import LABELS
+from metaphorlib.page.comparisons import beside_the_paper
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.rq2_perplexity import CHANCE, by_question
 
@@ -49,7 +51,7 @@ KINDS = {"literal": "literal", "metaphor": "metaphoric"}
 
 
 def against_chance(accuracy):
-    if accuracy.p >= 0.05:
+    if accuracy.p >= ALPHA:
         return f"which cannot be told from chance ({page.p_value(accuracy.p)})"
     return f"which is {'above' if accuracy.value > CHANCE else 'below'} chance ({page.p_value(accuracy.p)})"
 
@@ -73,7 +75,7 @@ for name, title in titles.items():
             ),
             "p": page.p_value(gap.p),
             "reading": f"The model finds the metaphoric ones {'harder' if gap.value > 0 else 'easier'}."
-            if gap.p < 0.05
+            if gap.p < ALPHA
             else "That does not show that either kind is harder, nor that they are equally hard.",
         }
     page.say("\n".join(lines), **values)
@@ -156,8 +158,8 @@ for name, title in titles.items():
     for kind, adjective in KINDS.items():
         if (ratio := lookup(summary, "median_ratio", f"anomaly/{kind}", data=name)).n:
             effect = lookup(summary, "rank_biserial", f"anomaly/{kind}", data=name)
-            finding = "Correct option is lower" if ratio.p < 0.05 else "Correct option not shown to be lower"
-            if ratio.high < 1 and not ratio.p < 0.05:
+            finding = "Correct option is lower" if ratio.p < ALPHA else "Correct option not shown to be lower"
+            if ratio.high < 1 and not ratio.p < ALPHA:
                 finding = "Correct option is not lower: it usually loses"
             tests.append(
                 (
@@ -170,7 +172,7 @@ for name, title in titles.items():
                 )
             )
     if pd.notna((ratio := lookup(summary, "ratio_of_medians", "metaphor/literal", data=name)).value):
-        finding = "They differ" if ratio.p < 0.05 else "Not shown to differ"
+        finding = "They differ" if ratio.p < ALPHA else "Not shown to differ"
         tests.append((title, "Correct metaphoric ÷ correct literal", ratio, None, finding, "Mann–Whitney"))
 page.table(
     pd.DataFrame(
@@ -190,13 +192,7 @@ page.table(
 # ## Beside the paper
 
 # %% tags=["hide-input"]
-compared = {corpus.title: found for corpus in run.corpora if (found := beside_printed(run, corpus, summary))}
-if not compared:
-    page.say("{cite:t}`boisson2024` print no figures for this model on these questions.")
-for title, (table, caveats) in compared.items():
-    page.table(table, f"{title}: this page and Boisson et al. (2024)")
-    if caveats:
-        page.note("{caveats} See {doc}`/chapters/audit`.", caveats=" ".join(caveats))
+beside_the_paper({corpus.title: beside_printed(run, corpus, summary) for corpus in run.corpora})
 
 # %% [markdown]
 # ## The errors

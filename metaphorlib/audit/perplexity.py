@@ -11,12 +11,12 @@ from metaphorlib.audit.cells import Cell, Value, agrees, compare
 from metaphorlib.corpora import load_corpus
 from metaphorlib.corpora.corpus import LABELS
 from metaphorlib.stats.comparisons import wilcoxon_p
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.rq1_perplexity import by_set, lowest_class
 from metaphorlib.studies.rq2_perplexity import by_question
 from metaphorlib.studies.scoring import recorded_items
 
 _PAPER = "boisson2024"
-_ALPHA = 0.05
 
 _RATIO_OF_MEANS = "The column is headed as the median of the ratios, but holds the ratio of the means."
 _REVERSED = (
@@ -52,7 +52,7 @@ def _table5(row: dict[str, Any], questions: pd.DataFrame) -> Iterator[Cell]:
     literal, metaphor = _by_kind(questions)
     yield _cell(row, "ppl_literal", 100 * literal["solved"].mean(), digits=1)
     yield _cell(row, "ppl_metaphor", 100 * metaphor["solved"].mean(), digits=1)
-    yield _cell(row, "ppl_significant", _welch_p(literal, metaphor) < _ALPHA)
+    yield _cell(row, "ppl_significant", _welch_p(literal, metaphor) < ALPHA)
 
 
 def _table7(row: dict[str, Any], scores: pd.DataFrame) -> Iterator[Cell]:
@@ -122,11 +122,11 @@ def _test(
     row: dict[str, Any], name: str, p: float, cause: str = "", right_way: float | None = None
 ) -> Iterator[Cell]:
     """A p-value and the flag beside it. `right_way` is the p-value of the test that the heading names."""
-    typo = _FLAG_TYPO if row[f"sig_{name}"] != (row[f"p_{name}"] < _ALPHA) else ""
-    right_flag, reversed_test = (None, "") if right_way is None else (right_way < _ALPHA, _REVERSED)
+    typo = _FLAG_TYPO if row[f"sig_{name}"] != (row[f"p_{name}"] < ALPHA) else ""
+    right_flag, reversed_test = (None, "") if right_way is None else (right_way < ALPHA, _REVERSED)
     p_cause, flag_cause = (f"{first} {reversed_test}".strip() for first in (cause, typo or cause))
     yield _cell(row, f"p_{name}", p, digits=4, corrected=right_way, cause=p_cause)
-    yield _cell(row, f"sig_{name}", p < _ALPHA, corrected=right_flag, cause=flag_cause)
+    yield _cell(row, f"sig_{name}", p < ALPHA, corrected=right_flag, cause=flag_cause)
 
 
 def _welch_p(literal: pd.DataFrame, metaphor: pd.DataFrame) -> float:

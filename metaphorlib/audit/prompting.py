@@ -11,12 +11,12 @@ from metaphorlib.audit.cells import Cell, agrees, compare
 from metaphorlib.corpora import load_corpus
 from metaphorlib.corpora.published import withheld_green
 from metaphorlib.stats.clustered import difference
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.asking import Asking
 from metaphorlib.studies.rq1_identification import CONFUSIONS, by_sentence, confusions, recorded_trials
 from metaphorlib.studies.rq2_choice import KINDS, recorded_choices
 
 _PAPER = "boisson2024"
-_ALPHA = 0.05
 _PARSER_TOLERANCE = 0.5
 # In taking the prompt off the smaller Mixtral's outputs, the authors also took the answer's start.
 _CHARACTERS_LOST = {"mistralai/Mixtral-8x7B-Instruct-v0.1": 2, "mistralai/Mixtral-8x22B-Instruct-v0.1": 0}
@@ -77,8 +77,8 @@ def _table5(row: dict[str, Any], trials: pd.DataFrame) -> Iterator[Cell]:
         cause = "" if agrees(row[column], theirs, digits=1) else _OUR_PARSER
         corrected, cause = (None, cause) if theirs == right else (right, f"{_OFF_BY_ONE} {cause}".strip())
         yield cell(column, row[column], theirs, digits=1, corrected=corrected, cause=cause)
-    pooled = difference(literal["as_printed"], metaphor["as_printed"]).p < _ALPHA
-    by_question = difference(*(rows.groupby("set")["correct"].mean() for rows in by_kind)).p < _ALPHA
+    pooled = difference(literal["as_printed"], metaphor["as_printed"]).p < ALPHA
+    by_question = difference(*(rows.groupby("set")["correct"].mean() for rows in by_kind)).p < ALPHA
     yield cell("gen_significant", row["gen_significant"], pooled, corrected=by_question, cause=_POOLED)
 
 

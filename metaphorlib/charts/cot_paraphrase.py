@@ -4,15 +4,13 @@ import altair as alt
 import pandas as pd
 
 from metaphorlib.charts.basic import bars
-
-# Worst to best, orange to blue, so that the order shows without colour vision too.
-_SCORE_COLOURS = ["#D55E00", "#F2B27E", "#8CC3E6", "#0072B2"]
+from metaphorlib.charts.theme import SCORE_COLOURS
 
 
 def histograms(frame: pd.DataFrame) -> alt.LayerChart:
     """Four bars for each `Condition`: the `Share of answers` that got each `Score`, worst first."""
     chart = bars(frame, "Share of answers", "Condition", colour="Score", reference=0.25)
-    return chart.configure_range(category=_SCORE_COLOURS)
+    return chart.configure_range(category=SCORE_COLOURS)
 
 
 def correlations(frame: pd.DataFrame) -> alt.LayerChart:

@@ -8,8 +8,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from metaphorlib.charts.cot_paraphrase import _SCORE_COLOURS
-from metaphorlib.charts.theme import NEUTRAL, PALETTE, class_colour, class_of, show
+from metaphorlib.charts.theme import NEUTRAL, PALETTE, SCORE_COLOURS, class_colour, class_of, show
 from metaphorlib.page.prose import say
 from metaphorlib.studies.comparison import LIVE, PRINTED, RECOMPUTED, SOURCES
 from metaphorlib.studies.cot_prompts import CONDITIONS
@@ -153,7 +152,7 @@ def shares(rows: pd.DataFrame, axis: str, menus: Sequence[str]) -> alt.LayerChar
     bars = base.mark_bar().encode(
         x=alt.X("value:Q", title=axis, scale=alt.Scale(domain=[0, 1])).axis(format=".0%", tickCount=4),
         y=alt.Y("row:N", sort=order, title=None),
-        color=alt.Color("series:N", title=None, scale=alt.Scale(domain=series, range=_SCORE_COLOURS)),
+        color=alt.Color("series:N", title=None, scale=alt.Scale(domain=series, range=SCORE_COLOURS)),
         order="place:Q",
         tooltip=_tooltips(frame, axis, percent=True),
     )

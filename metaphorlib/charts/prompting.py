@@ -4,12 +4,11 @@ import altair as alt
 import pandas as pd
 
 from metaphorlib import page
-from metaphorlib.stats.estimates import Estimate
+from metaphorlib.stats.estimates import ALPHA, Estimate
 
 METHODS = {"generated": "Written answers", "forced": "Forced choice", "perplexity": "Lowest perplexity"}
 ENDINGS = {"stop": "finished", "length": "cut off", "refusal": "refused", "null": "no content"}
 
-_ALPHA = 0.05
 _FEW_SETS = 20
 
 
@@ -18,7 +17,7 @@ def against_chance(accuracy: Estimate, chance: float) -> str:
     if pd.isna(accuracy.p):
         return f"{page.percent(accuracy)}, which rests on one set and cannot be tested"
     side = "above" if accuracy.value > chance else "below"
-    verdict = f"is {side}" if accuracy.p < _ALPHA else "cannot be told from"
+    verdict = f"is {side}" if accuracy.p < ALPHA else "cannot be told from"
     return f"{page.percent(accuracy)}, which {verdict} chance ({page.p_value(accuracy.p)})"
 
 
@@ -26,7 +25,7 @@ def favourite(shares: pd.DataFrame) -> tuple[str, str]:
     """The group with the largest of these summary rows' shares, and a judgement of it in words."""
     top = shares.loc[shares["value"].idxmax()]
     # It was picked for being the largest, so its p-value is multiplied by the number of rivals.
-    beyond_luck = top["p"] * len(shares) < _ALPHA and top["value"] > 1 / len(shares)
+    beyond_luck = top["p"] * len(shares) < ALPHA and top["value"] > 1 / len(shares)
     judgement = "is more than luck explains" if beyond_luck else "could be luck, given the number of sets"
     even = f"An even split would give {1 / len(shares):.1%}"
     if round(top["value"], 3) <= round(1 / len(shares), 3):

@@ -14,6 +14,8 @@ from metaphorlib.page.output import html_text, script_json
 CLASS_COLOURS = {"literal": "#0072B2", "metaphor": "#E69F00", "anomaly": "#CC79A7"}
 PALETTE = ["#009E73", "#D55E00", "#8C6BD6", "#56B4E9", "#8A8A8A", "#B8A800", "#AA4499", "#9C6B3F"]
 NEUTRAL = "#8A8A8A"
+# Worst to best, orange to blue, so that the order shows without colour vision too.
+SCORE_COLOURS = ["#D55E00", "#F2B27E", "#8CC3E6", "#0072B2"]
 
 _ADJECTIVES = {"metaphoric": "metaphor", "metaphorical": "metaphor", "anomalous": "anomaly"}
 # The colours of text and rules follow the reader's theme, and are set in the book's charts.js.

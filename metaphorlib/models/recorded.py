@@ -1,12 +1,10 @@
 """A model that is known only through the outputs that a paper's authors released."""
 
-import pandas as pd
-
 from metaphorlib import printed
+from metaphorlib.corpora.download import manifest
 from metaphorlib.errors import UnsupportedError, unknown
 from metaphorlib.models.base import Ability, Model
 from metaphorlib.models.options import ModelOptions
-from metaphorlib.paths import DATA
 
 
 class RecordedModel(Model):
@@ -15,7 +13,7 @@ class RecordedModel(Model):
     def __init__(self, name: str, options: ModelOptions) -> None:
         super().__init__(name, options)
         self.id = name.removeprefix("recorded:")
-        sources = pd.read_csv(DATA / "sources.csv").dropna(subset="model")
+        sources = manifest().query("model != ''")
         if self.id not in set(sources["model"]):
             raise unknown("recorded model", self.id, sorted(set(sources["model"])))
         self._files = sources[sources["model"] == self.id]

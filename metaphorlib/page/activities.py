@@ -1,11 +1,9 @@
 """The pages that a reader plays with. Each is data in the page, and a script among the site's."""
 
-from pathlib import Path
 from typing import Any
 
 from metaphorlib.page.output import emit, html_text, script_json
-
-_STATIC = Path(__file__).parents[1] / "publish" / "site_static"
+from metaphorlib.paths import STATIC
 
 
 def activity(name: str, title: str, content: Any) -> None:
@@ -14,9 +12,7 @@ def activity(name: str, title: str, content: Any) -> None:
         f'<div class="ml-activity" data-activity="{name}"><noscript>This part needs JavaScript.</noscript>'
         f'<script type="application/json">{script_json(content)}</script></div>'
     )
-    style, script = (
-        (_STATIC / file).read_text(encoding="utf-8") for file in ("activities.css", f"{name}.js")
-    )
+    style, script = ((STATIC / file).read_text(encoding="utf-8") for file in ("activities.css", f"{name}.js"))
     document = (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><style>{style}</style>'
         f'<body style="font-family:sans-serif;background:white">{markup}<script>{script}</script>'

@@ -1,12 +1,12 @@
-"""What the cross-model chapters have in common: the key to their sources, their answer and their table."""
+"""Results side by side: a run with the paper, and the cross-model chapters' key, answer and table."""
 
 from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
 from metaphorlib.page.numbers import p_value
-from metaphorlib.page.prose import boxed, fill, say
-from metaphorlib.page.tables import browse
+from metaphorlib.page.prose import boxed, fill, note, say
+from metaphorlib.page.tables import browse, table
 from metaphorlib.studies.comparison import OWN, PRINTED, RECOMPUTED, STORED
 from metaphorlib.studies.findings import Answer
 
@@ -17,6 +17,19 @@ _MEANINGS = {
     OWN: ("▲", "models run in this copy of the book, your own among them"),
 }
 _METHODS = {"perplexity": "Perplexity", "generated": "Free answer", "forced": "Forced choice"}
+
+
+def beside_the_paper(compared: Mapping[str, tuple[pd.DataFrame, list[str]] | None]) -> None:
+    """For each corpus, by title, what `beside_printed` found. A caveat is given once."""
+    printed = {title: found for title, found in compared.items() if found}
+    if not printed:
+        say("{cite:t}`boisson2024` print no figures for this model on these stimuli.")
+    given: set[str] = set()
+    for title, (figures, caveats) in printed.items():
+        table(figures, f"{title}: this page and Boisson et al. (2024)")
+        if new := [caveat for caveat in caveats if caveat not in given]:
+            note("{caveats} See {doc}`/chapters/audit`.", caveats=" ".join(new))
+        given.update(caveats)
 
 
 def sources(*results: pd.DataFrame) -> None:

@@ -4,6 +4,7 @@ import base64
 import gzip
 import re
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -83,10 +84,12 @@ def _cell(value: Any, form: str | Callable[[Any], str] | None) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "–"
     if form is not None:
-        return form.format(value) if isinstance(form, str) else str(form(value))
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    return f"{value:z,.2f}" if isinstance(value, float | np.floating) else str(value)
+        text = form.format(value) if isinstance(form, str) else str(form(value))
+    elif isinstance(value, bool | np.bool_):
+        text = "yes" if value else "no"
+    else:
+        text = f"{value:z,.2f}" if isinstance(value, float | np.floating) else str(value)
+    return re.sub(r"^-", "−", text) if isinstance(value, Number) else text
 
 
 def _html_table(frame: pd.DataFrame, cells: list[list[str]], folded: Sequence[int] = ()) -> str:

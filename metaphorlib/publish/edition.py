@@ -15,6 +15,7 @@ from metaphorlib.models import load_model
 from metaphorlib.models.base import Model
 from metaphorlib.models.cache import key_of
 from metaphorlib.models.options import ModelOptions
+from metaphorlib.models.recorded import RecordedModel
 from metaphorlib.settings import Settings
 from metaphorlib.studies import CHAPTERS
 from metaphorlib.studies.run import Run, obstacle, study_of
@@ -104,7 +105,7 @@ class Planner:
         for chapter in entry.chapters or []:
             study_of(chapter)
         model = self._model(entry)
-        recorded = model.name.startswith("recorded:")
+        recorded = isinstance(model, RecordedModel)
         for chapter in CHAPTERS if entry.chapters is None else entry.chapters:
             if entry.chapters is None and (reason := obstacle(model, chapter)):
                 print(f"Skipping {chapter}. {reason}", file=sys.stderr)

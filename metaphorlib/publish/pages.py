@@ -16,12 +16,11 @@ from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.cache import key_of
 from metaphorlib.page import escape
 from metaphorlib.page.notices import FELL_BACK
-from metaphorlib.paths import DATA, write_atomically
+from metaphorlib.paths import DATA, PACKAGE, write_atomically
 from metaphorlib.publish.edition import Planned
 from metaphorlib.publish.execute import execute
 from metaphorlib.studies import CHAPTERS, summaries
 
-_PACKAGE = Path(__file__).resolve().parents[1]
 _READS_SUMMARIES = re.compile(r"^#\s+reads_summaries: true$", flags=re.MULTILINE)
 
 
@@ -159,7 +158,7 @@ def _record(target: Path) -> dict[str, Any]:
 
 @cache
 def _library() -> str:
-    return _digest([*_PACKAGE.rglob("*.py"), *(file for file in DATA.rglob("*") if file.is_file())])
+    return _digest([*PACKAGE.rglob("*.py"), *(file for file in DATA.rglob("*") if file.is_file())])
 
 
 def _digest(files: Iterable[Path]) -> str:

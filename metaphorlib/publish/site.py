@@ -14,9 +14,8 @@ from typing import Any
 import yaml
 
 from metaphorlib.errors import MetaphorlibError
-from metaphorlib.paths import write_atomically
+from metaphorlib.paths import PACKAGE, STATIC, write_atomically
 
-_HERE = Path(__file__).resolve().parent
 _TOOLS = ["jupyter-book", "sphinx", "sphinx-book-theme", "myst-nb", "vl-convert-python"]
 _MOST_WARNINGS = 40
 
@@ -47,7 +46,7 @@ def build_site(root: Path) -> Path:
 
 
 def _inputs(root: Path) -> dict[str, Any]:
-    builder = [*_HERE.glob("site*.py"), *_HERE.glob("site_static/*")]
+    builder = [*PACKAGE.glob("publish/site*.py"), *STATIC.iterdir()]
     pages = [path for path in (root / "book").rglob("*") if ".ipynb_checkpoints" not in path.parts]
     files = [path for path in builder + pages if path.is_file()]
     return _stamps([root / "_config.yml", root / "_toc.yml", *files]) | {

@@ -21,6 +21,7 @@ from sphinxcontrib.bibtex.plugin import register_plugin
 from sphinxcontrib.bibtex.style.referencing import BracketStyle
 from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferenceStyle
 
+from metaphorlib.paths import STATIC
 from metaphorlib.publish import site_maths
 from metaphorlib.publish.site_notebooks import colab_url, standalone
 from metaphorlib.publish.site_self_check import SelfCheck
@@ -71,7 +72,7 @@ class _NoRunsYet(SphinxTransform):
 
 
 def _configure(app: Sphinx, config: Config) -> None:
-    config.html_static_path = [str(Path(__file__).with_name("site_static")), *config.html_static_path]
+    config.html_static_path = [str(STATIC), *config.html_static_path]
     url = config.metaphorlib_repository = config.metaphorlib_repository.rstrip("/").removesuffix(".git")
     if url and not re.fullmatch(r"https://[\w.:-]+(/[\w.~-]+){2,}", url):
         raise ConfigError("In _config.yml, the repository's url must have the form https://HOST/OWNER/NAME.")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+ALPHA = 0.05
 RESAMPLES = 10_000
 _VALUES_IN_MEMORY = 5_000_000
 

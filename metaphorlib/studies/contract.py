@@ -40,7 +40,6 @@ class Study:
     as keyword arguments for it, so that a worker needs no files of its own.
     """
 
-    title: str
     kind: Kind
     needs: Ability
     data: tuple[str, ...]

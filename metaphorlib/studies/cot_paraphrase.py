@@ -6,7 +6,6 @@ from metaphorlib.studies.cot_summary import summarise
 from metaphorlib.studies.cot_trials import live_trials, materials, recorded_trials
 
 STUDY = Study(
-    title="Chain-of-thought paraphrase",
     kind="paraphrases",
     needs="generate",
     data=("katz",),

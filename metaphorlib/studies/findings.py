@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.comparison import LIVE, PRINTED, RECOMPUTED, evidence, pick, side_by_side
 from metaphorlib.studies.cot_prompts import CONDITIONS
 
-ALPHA = 0.05
 RATIOS = {"metaphor/literal": "Metaphor ÷ literal", "anomaly/metaphor": "Anomaly ÷ metaphor"}
 CONFUSIONS = {"LM": "Literal and metaphor", "MA": "Metaphor and anomaly", "LA": "Literal and anomaly"}
 RATIONALES = {name: CONDITIONS[name] for name in ("qud", "similarity")}

@@ -139,7 +139,6 @@ def _in_words(sequence: str) -> str:
 
 
 STUDY = Study(
-    title="RQ1 by identification",
     kind="sentences",
     needs="generate",
     data=("cardillo", "jankowiak"),

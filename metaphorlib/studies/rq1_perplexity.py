@@ -76,7 +76,6 @@ def _trials(model: Model, corpus: Corpus, _: Parameters) -> pd.DataFrame:
 
 
 STUDY = Study(
-    title="RQ1 by perplexity",
     kind="sentences",
     needs="score",
     data=("cardillo", "jankowiak"),

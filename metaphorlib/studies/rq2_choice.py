@@ -159,7 +159,6 @@ def _together(frames: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 STUDY = Study(
-    title="RQ2 by multiple choice",
     kind="analogies",
     needs="generate",
     data=("sat",),

@@ -66,7 +66,6 @@ def _measures(questions: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
 
 
 STUDY = Study(
-    title="RQ2 by perplexity",
     kind="analogies",
     needs="score",
     data=("sat",),

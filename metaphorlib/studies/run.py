@@ -96,8 +96,14 @@ class Run:
             raise UnsupportedError(f"Cannot run {chapter}. {reason} It can run: {possible}.")
         self.fell_back = False
         named = [data] if isinstance(data, str | os.PathLike) else list(data or [])
-        self.data = [os.fspath(name) for name in named] or self._default_data()
-        self.corpora = [self._corpus(name) for name in self.data]
+        self.data = [os.fspath(name) for name in named] or self._published_data()
+        try:
+            self.corpora = [self._corpus(name) for name in self.data]
+        except DownloadError:
+            if named or self.recorded:
+                raise
+            self.data, self.fell_back = list(self.study.starter), True
+            self.corpora = [self._corpus(name) for name in self.data]
         if len({corpus.name for corpus in self.corpora}) < len(self.corpora):
             raise MetaphorlibError(
                 "Two of the data sets have the same name. Give each once, and rename files that share one."
@@ -207,17 +213,6 @@ class Run:
         released = self.model.datasets(self.study.recording)
         withheld = ("green",) if self.study.kind == "sentences" else ()
         return [name for name in (*self.study.data, *withheld) if name in released]
-
-    def _default_data(self) -> list[str]:
-        try:
-            for name in self._published_data():
-                self._corpus(name)
-        except DownloadError:
-            if self.recorded:
-                raise
-            self.fell_back = True
-            return list(self.study.starter)
-        return self._published_data()
 
     def _corpus(self, name: str) -> Corpus:
         if self.recorded and name not in self._published_data():

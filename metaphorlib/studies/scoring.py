@@ -10,6 +10,7 @@ from metaphorlib.corpora import download, load_corpus
 from metaphorlib.corpora.corpus import LABELS, Corpus
 from metaphorlib.errors import ItemError, MetaphorlibError, UnsupportedError
 from metaphorlib.models.base import Model
+from metaphorlib.models.recorded import RecordedModel
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.contract import naming_sets
 
@@ -19,15 +20,14 @@ QUANTILES = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
 # Boisson et al. try the copulas in this order, wherever they stand in the sentence.
 _COPULAS = ("is", "was", "were", "are")
 _ANALOGY_PREFIX = "generate analogy: "
-_RECORDED = "recorded:"
 
 
 def score_items(model: Model, corpus: Corpus) -> pd.DataFrame:
     """The corpus's items, labelled or not, with a `perplexity` column."""
     if corpus.kind == "paraphrases":
         raise MetaphorlibError(f"{corpus.title} holds paraphrase questions. Score sentences or analogies.")
-    if model.name.startswith(_RECORDED):
-        return recorded_items(model.name.removeprefix(_RECORDED), corpus)
+    if isinstance(model, RecordedModel):
+        return recorded_items(model.id, corpus)
     with naming_sets(corpus, list(corpus.items["set"])):
         return corpus.items.assign(perplexity=model.perplexity(*_passages(model, corpus)))
 

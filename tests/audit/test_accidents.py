@@ -7,7 +7,6 @@ import pytest
 import metaphorlib as ml
 from metaphorlib.audit import accidents, quirks, rescoring
 from metaphorlib.corpora.download import fetch
-from metaphorlib.models.base import Pending
 from metaphorlib.models.messages import Passage
 from metaphorlib.studies.scoring import recorded_items, score_items
 from metaphorlib.studies.summaries import STORED
@@ -44,9 +43,9 @@ def test_the_imitation_is_cached_apart_and_then_needs_no_weights(berts):
     text = ["Escarpments are cliffs."]
     imitated, correct = (model.perplexity(text) for model in berts)
     again = accidents.bert_as_published()
-    again.pending = Pending()
-    assert again.perplexity(text) == imitated != correct
-    assert again.pending.requests == 0
+    with again.dry_run() as pending:
+        assert again.perplexity(text) == imitated != correct
+    assert pending.requests == 0
 
 
 def test_only_the_sentences_with_a_trailing_space_change_for_gpt2():

@@ -117,12 +117,11 @@ def test_only_a_request_to_openai_needs_a_key(stub, monkeypatch):
     assert model.generate(["cached"])[0].text == "CACHED"
     with pytest.raises(MetaphorlibError, match="Set OPENAI_API_KEY"):
         model.generate(["new"])
-    model.pending = Pending()
-    model.generate(["cached", "new"])
-    assert model.pending == Pending(requests=1, characters=3, new_tokens=64)
+    with model.dry_run() as pending:
+        model.generate(["cached", "new"])
+    assert pending == Pending(requests=1, characters=3, new_tokens=64)
     assert stub.prompts == ["cached"]
 
-    model.pending = None
     monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\n")
     model.generate(["new"])
     assert stub.authorizations[-1] == f"Bearer {KEY}"

@@ -7,7 +7,6 @@ from support.stub_server import chat, stub_server
 
 from metaphorlib import MetaphorlibError, load_corpus, load_model
 from metaphorlib.corpora.shots import load_shots
-from metaphorlib.models.base import Pending
 from metaphorlib.paths import DATA
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.cot_paraphrase import STUDY
@@ -84,10 +83,9 @@ def test_a_local_model_follows_the_format_and_its_greedy_letter_is_its_forced_on
 
 def test_an_overflow_says_how_many_shots_fit_before_any_work():
     model, corpus = load_model("openai-community/gpt2"), load_corpus("katz", limit=5)
-    model.pending = Pending()
-    with pytest.raises(MetaphorlibError, match="reads at most 1,024") as refusal:
+    with model.dry_run() as pending, pytest.raises(MetaphorlibError, match="reads at most 1,024") as refusal:
         STUDY.trials(model, corpus, ParaphraseParameters())
-    assert model.pending.requests == 0
+    assert pending.requests == 0
     fitting = int(re.search(r"(\d+) would fit", str(refusal.value))[1])
 
     def longest(shots):
@@ -97,7 +95,8 @@ def test_an_overflow_says_how_many_shots_fit_before_any_work():
         return max(map(model.count_tokens, prompts))
 
     assert longest(fitting) + 128 <= 1024 < longest(fitting + 1) + 140
-    assert len(STUDY.trials(model, corpus, ParaphraseParameters(shots=fitting))) == 5 * 6 * 2
+    with model.dry_run():
+        assert len(STUDY.trials(model, corpus, ParaphraseParameters(shots=fitting))) == 5 * 6 * 2
     with pytest.raises(MetaphorlibError, match="Not even one"):
         STUDY.trials(model, corpus, ParaphraseParameters(max_new_tokens=1000))
 
