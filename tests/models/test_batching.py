@@ -50,4 +50,5 @@ def test_a_sorted_tree_has_each_prefix_once_and_nodes_see_only_their_ancestors(s
         assert tuple(tree.tokens[node] for node in path) == sequences[index]
         for depth, node in enumerate(path):
             assert tree.depths[node] == depth
+            assert tree.parents[node] == (path[depth - 1] if depth else None)
             assert [seen for seen, end in enumerate(ends) if seen <= node < end] == path[: depth + 1]

@@ -3,11 +3,14 @@
 import random
 
 import pytest
+import torch
 from support.tiny import FAMILIES, Tiny
 
 import metaphorlib as ml
 from metaphorlib.models import engines
 from metaphorlib.models.engines import attention
+from metaphorlib.models.engines.packing import PackedLinear
+from metaphorlib.models.messages import Prompt, Sampling, TooLongError
 
 CONTEXTS = ["A key is to a lock", "Granite is", "Deadlines are", "A key is to a riddle"]
 TARGETS = ["a rock.", "a rope.", "a", "a rock. Granite is a clue.", "cliffs ahead, naïve 海."]
@@ -104,13 +107,75 @@ def test_no_family_is_fast_without_a_test():
     assert {family for engine in engines.FAST.values() for family in engine.families} <= tested
 
 
+def tokens_read_by(embeddings):
+    read = []
+    embeddings.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].numel()))
+    return read
+
+
+def distinct_prefixes(tiny, texts):
+    return len({tuple(ids[:end]) for ids in map(tiny.ids, texts) for end in range(1, len(ids) + 1)})
+
+
 @pytest.mark.parametrize("tiny", ["llama"], indirect=True)
 def test_a_shared_prefix_is_read_once(tiny):
     model = ml.load_model(tiny.folder, batch_tokens=8)
     model.cache = None
-    read = []
-    embeddings = model._engine.network.get_input_embeddings()
-    embeddings.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].numel()))
+    read = tokens_read_by(model._engine.network.get_input_embeddings())
     model.generate(PROMPTS[:4], max_new_tokens=1)
-    prefixes = {tuple(ids[:end]) for ids in map(tiny.ids, PROMPTS[:4]) for end in range(1, len(ids) + 1)}
-    assert sum(read) == len(prefixes)
+    assert sum(read) == distinct_prefixes(tiny, PROMPTS[:4])
+
+
+def endings(answer):
+    return [" 1", " a rock", f" {len(answer.text)} a rope"]
+
+
+@pytest.mark.parametrize("tiny", WRITERS, indirect=True)
+def test_writing_and_choosing_in_turns_equals_one_after_the_other(tiny, model):
+    prompts = [*PROMPTS, PROMPTS[0]]
+    answers, choices = model.generate_and_choose(
+        list(map(Prompt, prompts)), Sampling.checked(4, 0, 0), endings
+    )
+    assert answers == model.generate(prompts, max_new_tokens=4)
+    apart = model.forced_choice(prompts, list(map(endings, answers)))
+    assert choices == [pytest.approx(row, rel=1e-4) for row in apart]
+
+
+@pytest.mark.parametrize("tiny", ["llama"], indirect=True)
+def test_a_choice_reads_only_the_last_token_of_a_prompt_again(tiny):
+    model = ml.load_model(tiny.folder)
+    model.cache = None
+    read = tokens_read_by(model._engine.network.get_input_embeddings())
+    assert len(tiny.ids(" a")) == len(tiny.ids(" is")) == 2
+    model.generate_and_choose(list(map(Prompt, PROMPTS)), Sampling.checked(1, 0, 0), lambda _: [" a", " is"])
+    assert sum(read) == distinct_prefixes(tiny, PROMPTS) + len(PROMPTS)
+
+
+@pytest.mark.parametrize("tiny", ["t5"], indirect=True)
+def test_a_choice_does_not_encode_a_prompt_again(tiny):
+    model = ml.load_model(tiny.folder, batch_tokens=3)
+    model.cache = None
+    read = tokens_read_by(model._engine.network.encoder.embed_tokens)
+    model.generate_and_choose(list(map(Prompt, PROMPTS)), Sampling.checked(1, 0, 0), endings)
+    assert sum(read) == sum(len(tiny.ids(prompt)) for prompt in PROMPTS)
+
+
+@pytest.mark.parametrize("tiny", ["llama"], indirect=True)
+def test_a_choice_that_does_not_fit_is_reported_by_its_place_among_the_prompts(tiny):
+    model = ml.load_model(tiny.folder, batch_tokens=1)
+    model.generate(["A clue"], max_new_tokens=1)
+    prompts = [Prompt("A clue"), Prompt("Granite" + " is" * 100), Prompt("A key")]
+    with pytest.raises(TooLongError) as refusal:
+        model.generate_and_choose(prompts, Sampling.checked(1, 0, 0), lambda _: [" a" * 40])
+    assert refusal.value.index == 1
+
+
+@pytest.mark.parametrize("tiny", ["gpt2", "llama", "bert", "flan-t5"], indirect=True)
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_only_float32_weights_are_packed(tiny, dtype):
+    model = ml.load_model(tiny.folder, dtype=dtype, device_map="cpu")
+    packed = any(isinstance(module, PackedLinear) for module in model._engine.network.modules())
+    assert packed == (dtype == "float32" and torch.backends.cpu.get_cpu_capability().startswith("AVX"))
+    assert model.perplexity(["a rock."], ["Granite is"]) == pytest.approx(
+        [tiny.perplexity("a rock.", "Granite is")], rel=1e-4 if dtype == "float32" else 0.2
+    )

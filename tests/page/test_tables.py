@@ -21,6 +21,12 @@ def test_cells_are_rounded_and_a_named_index_is_a_column(shown):
     assert cells(shown[0])[5:] == ["y", "–", "3 sets", "–", "no"]
 
 
+def test_a_negative_number_has_a_minus_sign_and_text_keeps_its_hyphen(shown):
+    frame = pd.DataFrame({"Text": ["-ish"], "Gap": [-0.25], "Share": [-0.5], "Count": [-3]})
+    page.table(frame, "Caption", {"Share": "{:.0%}"})
+    assert cells(shown[0]) == ["-ish", "−0.25", "−50%", "−3"]
+
+
 def test_in_a_notebook_a_browser_is_a_plain_table_of_every_row(shown):
     page.browse(pd.concat([FRAME] * 50), "Caption", details=["Text"])
     assert len(cells(shown[0])) == 500

@@ -1,6 +1,7 @@
 """The results that come with the book are what the library computes today."""
 
 import json
+import shutil
 
 import pandas as pd
 import pytest
@@ -35,6 +36,18 @@ def test_a_stored_summary_is_recomputed(chapter, model):
 def test_every_recorded_model_is_stored():
     files = {file.stem for file in summaries.STORED.glob("*/recorded-*.json")}
     assert files == {run.id for run in stored.recorded_runs()}
+
+
+def test_an_update_from_an_empty_cache_loses_no_stored_result(tmp_path, monkeypatch):
+    monkeypatch.setenv("METAPHORLIB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(summaries, "STORED", shutil.copytree(summaries.STORED, tmp_path / "results"))
+    monkeypatch.setattr(stored, "full_edition", lambda: [ml.Run("rq1_perplexity", "google-t5/t5-small")])
+    (summary,) = (summaries.STORED / "rq1_perplexity").glob("t5-small-*.json")
+    tokens, accidents = summaries.STORED / "starter" / "tokens.csv", summaries.STORED / "accidents.csv"
+    before = summary.read_text(), tokens.read_text(), sorted(accidents.read_text().splitlines())
+    for part in ("live", "starter", "accidents"):
+        stored.PARTS[part](True)
+    assert (summary.read_text(), tokens.read_text(), sorted(accidents.read_text().splitlines())) == before
 
 
 def test_stored_starter_scores_are_recomputed():

@@ -3,18 +3,25 @@
 from typing import Any
 
 import torch
+from transformers.activations import GELUActivation, SiLUActivation
 from transformers.pytorch_utils import Conv1D
+
+# Where a block has both, this layer's output goes to that activation and nowhere else.
+_ACTIVATION_AFTER = {"dense": "intermediate_act_fn", "c_fc": "act", "wi_0": "act", "gate_proj": "act_fn"}
 
 
 class PackedLinear(torch.nn.Module):
     """A linear layer in oneDNN, through the two operations that torch.compile uses for frozen weights."""
 
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+    def __init__(self, layer: Any, activation: tuple[str, str] | None) -> None:
         super().__init__()
-        self.weight, self.bias = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256), bias
+        weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+        self.weight, self.bias = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256), layer.bias
+        self._activation, self._form = activation or ("none", "")
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(states, self.weight, self.bias, "none", [], "")
+        product = torch.ops.mkldnn._linear_pointwise
+        return product(states, self.weight, self.bias, self._activation, [], self._form)
 
 
 def pack_weights(network: Any) -> None:
@@ -25,10 +32,18 @@ def pack_weights(network: Any) -> None:
         and all(weight.is_cpu and weight.dtype == torch.float32 for weight in network.parameters())
     ):
         return
-    # By name, so that each old layer is freed before the next is packed.
-    for name in [
-        name for name, module in network.named_modules() if type(module) in (torch.nn.Linear, Conv1D)
-    ]:
-        layer = network.get_submodule(name)
-        weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
-        network.set_submodule(name, PackedLinear(weight, layer.bias))
+    for block in [module for module in network.modules() if list(module.children())]:
+        for name in [
+            name for name, layer in block.named_children() if type(layer) in (torch.nn.Linear, Conv1D)
+        ]:
+            activation = _in_onednn(getattr(block, _ACTIVATION_AFTER.get(name, ""), None))
+            setattr(block, name, PackedLinear(getattr(block, name), activation))
+            if activation:
+                setattr(block, _ACTIVATION_AFTER[name], torch.nn.Identity())
+
+
+def _in_onednn(activation: Any) -> tuple[str, str] | None:
+    """oneDNN's name and form for an activation, if it can apply it within the product."""
+    if isinstance(activation, torch.nn.GELU | GELUActivation):
+        return "gelu", getattr(activation, "approximate", "none")
+    return ("swish", "") if isinstance(activation, torch.nn.SiLU | SiLUActivation) else None
