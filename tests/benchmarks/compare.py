@@ -1,7 +1,8 @@
 """Time metaphorlib beside its peers: cache off, float32, the same threads. Run as `make benchmark`.
 
-Each peer does the whole work at each batch size and keeps its best time; metaphorlib keeps its best
-of two. Loading is not timed. The exit status is 1 if any outputs disagree.
+Every peer does the whole work once at each batch size. Since a machine's speed wanders, metaphorlib and
+whichever peer is in the lead then take turns, and each keeps its median. Loading is not timed. The exit
+status is 1 if any outputs disagree.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import partial
 from multiprocessing import get_context
+from statistics import median
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -27,6 +29,7 @@ from metaphorlib.models.engines.packing import PackedLinear
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOLERANCE = 1e-4
+SECONDS_FOR_TURNS = 120
 
 
 class Work(NamedTuple):
@@ -95,7 +98,7 @@ def timed(function):
 def matrix_rate():
     """Floating-point operations a second, in a large matrix product."""
     a, b = torch.randn(2, 2048, 2048)
-    return 2 * 2048**3 / min(timed(lambda: a @ b)[0] for _ in range(10))
+    return 2 * 2048**3 / min(timed(lambda: a @ b)[0] for _ in range(5))
 
 
 def count_operations(network):
@@ -121,28 +124,48 @@ def compare(work):
             return [answer.text for answer in model.generate(texts, **settings)]
         return [-math.log(perplexity) for perplexity in model.perplexity(texts, contexts)]
 
-    first, expected = timed(ours)
-    cells, agree, fastest = {"Minicons": "", "Plain": ""}, True, math.inf
+    calls = {}
     for kind in [Plain] if settings else [Minicons, Plain]:
         peer = kind(work.model, model.architecture)
         call = partial(peer.generate, texts, **settings) if settings else partial(peer.score, texts, contexts)
-        seconds, found, size = min((*timed(partial(call, size)), size) for size in work.batch_sizes)
+        calls |= {(kind, size): partial(call, size) for size in work.batch_sizes}
+
+    end = time.perf_counter() + SECONDS_FOR_TURNS
+    first, expected = timed(ours)
+    own, rates, times, differing = [first], [matrix_rate()], {}, {}
+    for key, call in calls.items():
+        seconds, found = timed(call)
         pairs = zip(found, expected, strict=True)
-        differing = sum(a != b if settings else abs(a - b) > TOLERANCE for a, b in pairs)
-        cells[kind.__name__] = f"{seconds:.1f} s ({size})" + (f", {differing} differ" if differing else "")
-        agree, fastest = agree and not differing, min(fastest, seconds)
-    seconds = min(first, timed(ours)[0])
-    share = sum(counts) / seconds / matrix_rate()
+        times[key] = [seconds]
+        differing[key] = sum(a != b if settings else abs(a - b) > TOLERANCE for a, b in pairs)
+
+    def fastest(kinds=(Minicons, Plain)):
+        return min(
+            (key for key in times if key[0] in kinds), key=lambda key: median(times[key]), default=None
+        )
+
+    while True:
+        own.append(timed(ours)[0])
+        rates.append(matrix_rate())
+        if time.perf_counter() > end:
+            break
+        times[leader := fastest()].append(timed(calls[leader])[0])
+
+    def cell(key):
+        faults = f", {differing[key]} differ" if differing[key] else ""
+        return f"{median(times[key]):.1f} s ({key[1]}){faults}"
+
+    seconds = median(own)
     row = [
         work.title,
         len(texts),
-        *cells.values(),
+        *(cell(key) if (key := fastest([kind])) else "" for kind in (Minicons, Plain)),
         f"{seconds:.1f} s",
-        f"{fastest / seconds:.1f}×",
-        f"{share:.0%}",
+        f"{median(times[fastest()]) / seconds:.1f}×",
+        f"{sum(counts) / seconds / median(rates):.0%}",
     ]
     print("|", " | ".join(map(str, row)), "|", flush=True)
-    return agree
+    return not any(differing.values())
 
 
 def score_many(count):

@@ -92,8 +92,9 @@ def mean_logprobs(logits, ids, mask):
 class Minicons:
     def __init__(self, name, architecture):
         self.architecture = architecture
-        self.scorer = SCORERS[architecture](name, "cpu")
-        self.scorer.model.float()
+        # Given only a name, minicons resizes T5's vocabulary, which changes every score.
+        loaded = Plain(name, architecture)
+        self.scorer = SCORERS[architecture](loaded.network, "cpu", tokenizer=loaded.tokenizer)
         # minicons 0.3.39 calls a method that transformers 5 has removed.
         self.scorer.tokenizer.batch_encode_plus = self.scorer.tokenizer.__call__
 
