@@ -67,7 +67,9 @@ class BertEngine(MaskedEngine):
         # A pass has few masked places, so the large output head waits for those of many passes.
         read = [(batch, self._masked_states(ids, places)) for batch, ids, places in self._passes(copies)]
         head = self.network.cls if self.network.config.model_type == "bert" else self.network.lm_head
-        yield [copy for batch, _ in read for copy in batch], head(torch.cat([states for _, states in read]))
+        order, states = [copy for batch, _ in read for copy in batch], torch.cat([part for _, part in read])
+        for start in range(0, len(order), self.budget):
+            yield order[start : start + self.budget], head(states[start : start + self.budget])
 
     def _masked_states(self, ids: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
         layers = self.network.base_model.encoder.layer
