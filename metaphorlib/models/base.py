@@ -1,8 +1,8 @@
 """What every model offers, with the cache wrapped around it."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from functools import partial
 from statistics import fmean
@@ -123,7 +123,8 @@ class Model:
     ) -> tuple[list[Answer], list[list[float]]]:
         """For the studies: `generate`, and `forced_choice` among the answers that are `legal` after each.
 
-        They take turns by batch, so that a prompt is read once. A model that cannot choose only writes.
+        They take turns by batch, so that an engine can read a prompt once.
+        A model that cannot choose only writes.
         """
         if "choose" not in self.abilities:
             return self._answers(prompts, sampling), []
@@ -225,10 +226,9 @@ class Model:
             return [values.get(key, _plain(dry_run_value)) for key in keys]
         if not missing:
             return [values[key] for key in keys]
-        batches = _renumbered(compute(missing), places)
-        with tqdm(
-            total=len(missing), desc=f"{self.name}: {ability}", unit="item", delay=2, disable=quiet
-        ) as bar:
+        bar = tqdm(total=len(missing), desc=f"{self.name}: {ability}", unit="item", delay=2, disable=quiet)
+        # Closed at once, since a notebook keeps a traceback, and with it the memory of a suspended engine.
+        with bar, closing(_renumbered(compute(missing), places)) as batches:
             for batch in batches:
                 finished = {keys[place]: _plain(value) for place, value in batch.items()}
                 if self.cache:
@@ -249,7 +249,7 @@ def _numbered_as(places: list[int]) -> Iterator[None]:
         raise
 
 
-def _renumbered(batches: Iterator[dict[int, Any]], places: list[int]) -> Iterator[dict[int, Any]]:
+def _renumbered(batches: Iterator[dict[int, Any]], places: list[int]) -> Generator[dict[int, Any]]:
     with _numbered_as(places):
         for batch in batches:
             yield {places[index]: value for index, value in batch.items()}

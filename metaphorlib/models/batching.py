@@ -39,8 +39,8 @@ def prefix_batches(
 ) -> Iterator[tuple[list[int], int]]:
     """Indices in sorted batches, each with the length of the prefix that all its sequences share.
 
-    Beyond that prefix, and with `extra` tokens more for each sequence, a padded batch holds at most
-    `budget` tokens, or one sequence.
+    Beyond that prefix, a padded batch holds at most `budget` tokens, or one sequence. Each token counts
+    twice, since it is kept both in the tree and in its lane, and each sequence gets `extra` more.
     """
     batch: list[int] = []
     shared = longest = 0
@@ -48,7 +48,7 @@ def prefix_batches(
         sequence = sequences[index]
         if batch:
             common = min(shared, shared_length(sequences[batch[0]], sequence))
-            if (len(batch) + 1) * (max(longest, len(sequence)) - common + extra) <= budget:
+            if (len(batch) + 1) * (2 * (max(longest, len(sequence)) - common) + extra) <= budget:
                 batch.append(index)
                 shared, longest = common, max(longest, len(sequence))
                 continue

@@ -124,7 +124,10 @@ def _best_device() -> str:
 def _check_that_it_fits(name: str, auto_class: Any, config: Any, options: ModelOptions) -> None:
     """Refuse before the download: a system that overcommits kills the process instead of raising."""
     with torch.device("meta"):
-        size = auto_class.from_config(config, trust_remote_code=options.trust_remote_code).num_parameters()
+        network = auto_class.from_config(config, trust_remote_code=options.trust_remote_code)
+    # An output head that is tied to the embeddings gets a copy of its own when weights are packed.
+    tied = getattr(config, "tie_word_embeddings", False) and options.dtype == "float32"
+    size = network.num_parameters() + (network.get_input_embeddings().weight.numel() if tied else 0)
     needed = size * getattr(torch, options.dtype).itemsize
     available = psutil.virtual_memory().available + psutil.swap_memory().free
     if needed > available:

@@ -35,7 +35,7 @@ def test_prefix_batches_share_their_prefix_and_keep_to_the_budget(sequences, ext
     for batch, shared in batches:
         (prefix,) = {sequences[index][:shared] for index in batch}
         assert len(prefix) == shared
-        widest = max(len(sequences[index]) for index in batch) - shared + extra
+        widest = 2 * (max(len(sequences[index]) for index in batch) - shared) + extra
         assert len(batch) == 1 or len(batch) * widest <= budget
 
 

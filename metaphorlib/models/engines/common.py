@@ -28,7 +28,7 @@ class Engine:
         raise NotImplementedError
 
     def generate(self, writers: list[Writer]) -> Iterator[list[Writer]]:
-        """Batches of writers that have finished. Until the next, scoring finds their prompts read."""
+        """Batches of writers that have finished. Their prompts may be kept for `score` until the next."""
         raise NotImplementedError
 
     def _tensor(self, values: Sequence[Any]) -> torch.Tensor:

@@ -47,7 +47,7 @@ class PrefixCache:
         """Put states in a layer's store, which grows to at least `room` slots, and return it."""
         store = self.stores.get(layer, states[:0])
         if len(store) < room:
-            grown = states.new_empty(room + room // 2, *states.shape[1:])
+            grown = states.new_empty(room + room // 4, *states.shape[1:])
             grown[: len(store)] = store
             store = self.stores[layer] = grown
         return store.index_copy_(0, slots, states)
