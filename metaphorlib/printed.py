@@ -17,4 +17,4 @@ def table(paper: str, name: str) -> pd.DataFrame:
 
 def models() -> pd.DataFrame:
     """A row per model of the papers: its id, printed name, family, architecture and size."""
-    return pd.read_csv(DATA / "models.csv")
+    return pd.read_csv(DATA / "models.csv").replace({"architecture": {"decoder": "causal"}})

@@ -26,12 +26,13 @@ import pandas as pd
 from metaphorlib import charts, page
 from metaphorlib.audit.accidents import ACCIDENTS, BERT, DATA
 from metaphorlib.errors import MetaphorlibError
+from metaphorlib.page import listed
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import summaries
+from metaphorlib.studies.comparison import CORPORA
 from metaphorlib.studies.contract import lookup
 
 PAPERS = {"boisson2024": "Boisson", "prystawski2022": "Prystawski"}
-CORPORA = {"cardillo": "Cardillo", "jankowiak": "Jankowiak", "sat": "SAT*", "green": "Green"}
 CURIE, DAVINCI = "openai/text-curie-001", "openai/text-davinci-002"
 NAMES = {CURIE: "Curie", DAVINCI: "DaVinci"}
 VALUES = ["printed", "recomputed", "corrected"]
@@ -49,11 +50,6 @@ def short(model):
 def in_words(name):
     name = name.replace("non_explanation", "non-explanation").replace("subject_object", "subject-object")
     return name.replace("_", " ").replace("qud", "QUD").replace("~", "with")
-
-
-def listed(items):
-    *others, last = list(items) or ["none"]
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def boisson(table, column):

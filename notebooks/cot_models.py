@@ -61,7 +61,7 @@ page.say("With no rationale, the mean is significantly above guessing for {beats
 models.show_apart(means, "appropriateness", MEAN, reference=CHANCE)
 
 # %% [markdown]
-# The same means against size show what scale buys. Only free answers are drawn, and only under the two
+# The same means against size show what scale buys. Only written answers are drawn, and only under the two
 # theory-based prompts and the prompt with no rationale. The sizes of OpenAI's models are estimates.
 
 # %% tags=["hide-input"]
@@ -99,11 +99,11 @@ charts.show(
     "The scores of the chosen paraphrases (after Figure 1)",
     f"A divided bar for each model. With no rationale, the share of best paraphrases runs {span}.",
 )
-page.say("With no rationale, the share of best paraphrases among free answers runs {span}.", span=span)
+page.say("With no rationale, the share of best paraphrases among written answers runs {span}.", span=span)
 
 # %% [markdown]
 # Those means and bars leave out the answers that name no option. Here is how many there were. A
-# {term}`forced choice` always names one, so only free answers are drawn.
+# {term}`forced choice` always names one, so only written answers are drawn.
 
 # %% tags=["hide-input"]
 invalid = pick(paraphrase, "invalid", conditions).query("method == 'generated'")
@@ -145,8 +145,9 @@ charts.show(
     f"Dots with intervals. A QUD or similarity rationale credibly helps in {helps}.",
 )
 page.say(
-    "Among free answers, the interval lies above zero in {helps} for QUD and similarity, and in {controls} "
-    "for the controls. A missing dot means that the answers were too few, or too alike, to fit a slope.",
+    "Among written answers, the interval lies above zero in {helps} for QUD and similarity, and in "
+    "{controls} for the controls. A missing dot means that the answers were too few, or too alike, to fit "
+    "a slope.",
     helps=helps,
     controls=tally(controls, controls["low"] > 0, "comparisons"),
 )

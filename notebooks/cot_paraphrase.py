@@ -36,6 +36,7 @@ import pandas as pd
 import metaphorlib as ml
 from metaphorlib import charts, page, printed
 from metaphorlib.charts.cot_paraphrase import correlations, histograms
+from metaphorlib.page.notices import FEW
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.cot_prompts import CONDITIONS, build_prompts, left_out
@@ -68,7 +69,7 @@ PAPER = "prystawski2022"
 
 results = [(c, trials[trials["data"] == c.name], summary[summary["data"] == c.name]) for c in run.corpora]
 # The paper's figures are for all of its test split.
-beside_paper = bool(run.recorded) and all(c.sets == c.total_sets for c in run.corpora)
+beside_paper = bool(run.recorded) and not run.sampled
 
 
 def label(condition):
@@ -76,8 +77,7 @@ def label(condition):
 
 
 def listed(conditions):
-    names = [label(condition) for condition in conditions]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return page.listed(map(label, conditions))
 
 
 def rows(found, measure, method=None):
@@ -178,7 +178,7 @@ for corpus, answered, found in results:
         chance=CHANCE,
         invalid=page.percent(invalid),
     )
-    if means["n"].min() < 20:
+    if means["n"].min() < FEW:
         page.warn(
             "**Few answers.** One condition has only {n} valid answer{s}. With so few, real differences go "
             "unseen and bootstrap intervals are too narrow: read this page as a demonstration, not as a "

@@ -24,11 +24,12 @@ import pandas as pd
 from metaphorlib import charts, page, printed
 from metaphorlib.audit.open_questions import CHOICES, DATA, END_WORD_MODELS
 from metaphorlib.corpora.download import manifest
+from metaphorlib.page import listed
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import summaries
+from metaphorlib.studies.comparison import CORPORA
 from metaphorlib.studies.contract import lookup
 
-CORPORA = {"cardillo": "Cardillo", "jankowiak": "Jankowiak", "sat": "SAT*"}
 PENALTY = "metaphor/literal"
 
 results = pd.read_csv(summaries.STORED / "open_questions.csv")
@@ -36,11 +37,6 @@ results["Model"] = results["model"].str.split("/").str[-1]
 results["Data"] = results["data"].map(CORPORA)
 results["Comparison"] = results["group"].str.replace("/", " / ")
 answers = {}
-
-
-def listed(items):
-    *others, last = list(items) or ["none"]
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def brief(text):
@@ -122,7 +118,7 @@ print(f"Raw penalty: {np.exp(log_ratio.mean()):.2f}. Controlled: {np.exp(interce
 # penalty whose 95% interval lies above 1.
 
 # %% tags=["hide-input"]
-ARCHITECTURES = {"decoder": "Causal", "masked": "Masked", "encoder-decoder": "Encoder-decoder"}
+ARCHITECTURES = {"causal": "Causal", "masked": "Masked", "encoder-decoder": "Encoder-decoder"}
 control = results.query("topic == 'control'").assign(clear=lambda rows: rows["low"] > 1)
 control["Architecture"] = (
     control["model"].map(printed.models().set_index("model")["architecture"]).map(ARCHITECTURES)
@@ -396,7 +392,7 @@ FAMILIES = {
 }
 CORRECTIONS = {"uncorrected": "Uncorrected", "benjamini-hochberg": "Benjamini-Hochberg", "holm": "Holm"}
 tested = results.query("topic == 'correction'")
-released = manifest().query("kind == 'perplexity' and dataset in @CORPORA")["model"]
+released = manifest().query("kind == 'perplexity'")["model"]
 if untested := set(released) - set(tested["model"]):
     say_missing([f"the tests of {len(untested)} of the {released.nunique()} recorded models"])
 if len(tested):

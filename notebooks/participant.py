@@ -56,7 +56,7 @@ activity("participant", "Be the participant", tasks)
 # : It is not asked anything. We take its least surprising sentence as the literal one, the next as the
 #   metaphor and the last as the anomaly. For an analogy, we take its least surprising option.
 #
-# Free answer
+# Written answer
 # : It reads the question and writes a reply. Sentences are shown in every order, and an analogy's answer in
 #   every position, so a model can be partly right. A reply that cannot be read counts as wrong here.
 #

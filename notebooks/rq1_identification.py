@@ -93,12 +93,7 @@ for name, title in titles.items():
         **{method: verdict(name, method) for method in methods},
     )
 
-if "forced" not in methods:
-    page.say(
-        "There is no {term}`forced choice` here: it needs the probabilities of answers that the model "
-        "did not give, which {source} do not provide.",
-        source="recorded outputs" if run.recorded else "requests to a server",
-    )
+prompting.explain_missing_choice(trials, bool(run.recorded))
 prompting.warn_of_limits(trials, unread=trials["given"].str.contains("?", regex=False))
 
 # %% [markdown]

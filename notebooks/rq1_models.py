@@ -178,10 +178,10 @@ span = f"from {asked['value'].min():.0%} to {asked['value'].max():.0%}"
 charts.show(
     models.by_model(labelled, "Labels right", percent=True, first="Jankowiak", menus=["Data", "Unreadable"]),
     "Accuracy when asked to label the sentences",
-    f"Dots with intervals. On Jankowiak, free answers score {span}.",
+    f"Dots with intervals. On Jankowiak, written answers score {span}.",
 )
 page.say(
-    "On Jankowiak, free answers score {span}. They are significantly better than guessing for {able}. "
+    "On Jankowiak, written answers score {span}. They are significantly better than guessing for {able}. "
     "A {term}`forced choice` shows what a model prefers even when it cannot keep to the format.",
     span=span,
     able=tally(asked, (asked["p"] < ALPHA) & (asked["value"] > 1 / 3)),

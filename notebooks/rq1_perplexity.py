@@ -28,7 +28,6 @@ import metaphorlib as ml
 from metaphorlib import charts, page
 from metaphorlib.audit.beside_printed import beside_printed
 from metaphorlib.charts import perplexity as perplexity_charts
-from metaphorlib.corpora.corpus import LABELS
 from metaphorlib.page.comparisons import beside_the_paper
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.contract import lookup
@@ -87,12 +86,7 @@ for name, title in titles.items():
         values["ordered"] = page.percent(ordered)
     page.say("\n".join(lines), **values)
 
-if (few := min(corpus.sets for corpus in run.corpora)) < 20:
-    page.warn(
-        "With only {few} set{s}, a test can miss even a large effect, and an interval may be missing.",
-        few=few,
-        s="" if few == 1 else "s",
-    )
+page.few_sets(min(corpus.sets for corpus in run.corpora))
 
 # %% [markdown]
 # ## How the scores are spread
@@ -102,15 +96,8 @@ if (few := min(corpus.sets for corpus in run.corpora)) < 20:
 
 # %% tags=["hide-input"]
 for name, title in titles.items():
-    points = trials_of[name].sort_values("label", key=lambda label: label.map(LABELS.index))
-    points = points.rename(columns={"sentence": "Sentence", "label": "Class", "perplexity": "Perplexity"})
-    medians = perplexity_charts.medians_in_words(rows_of("q50").query("data == @name"))
-    charts.show(
-        charts.distributions(points, "Perplexity", "Class", tooltip=["Sentence"]),
-        f"Perplexity by class: {title}",
-        f"Box plots of perplexity by class. {medians}",
-    )
-    page.say("{medians}", medians=medians)
+    medians = summary.query("data == @name and measure == 'q50'")
+    perplexity_charts.show_spread(trials_of[name], medians, title)
 
 # %% [markdown]
 # ## Which sentence scores lowest?

@@ -36,7 +36,7 @@ from metaphorlib.charts.prompting import ENDINGS, METHODS, against_chance
 from metaphorlib.page.comparisons import beside_the_paper
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.contract import lookup
-from metaphorlib.studies.rq2_perplexity import CHANCE
+from metaphorlib.studies.rq2_perplexity import CHANCE, KINDS
 
 run = ml.Run(
     "rq2_choice",
@@ -65,15 +65,10 @@ summary = run.summarise(trials)  # a row per statistic, with its interval
 # %% tags=["hide-input"]
 titles = {corpus.name: corpus.title for corpus in run.corpora}
 methods = {method: METHODS[method] for method in trials["method"].unique()}
-KINDS = {"literal": "literal", "metaphor": "metaphoric"}
 
 
 def found(name, method, measure, group="all"):
     return lookup(summary, measure, group, data=name, method=method)
-
-
-def in_points(gap):
-    return page.number(gap._replace(value=100 * gap.value, low=100 * gap.low, high=100 * gap.high), 1)
 
 
 def verdict(name, method):
@@ -105,12 +100,7 @@ for name, title in titles.items():
         **{method: verdict(name, method) for method in methods},
     )
 
-if "forced" not in methods:
-    page.say(
-        "There is no {term}`forced choice` here: it needs the probabilities of answers that the model "
-        "did not give, which {source} do not provide.",
-        source="recorded outputs" if run.recorded else "requests to a server",
-    )
+prompting.explain_missing_choice(trials, bool(run.recorded))
 prompting.warn_of_limits(trials, unread=trials["chosen"].isna())
 
 # %% [markdown]
@@ -141,7 +131,7 @@ gaps = [
         "Method": words,
         "Unit": unit,
         "How many": gap.n,
-        "Gap, in percentage points": in_points(gap),
+        "Gap, in percentage points": page.points(gap),
         "Test": page.p_value(gap.p),
     }
     for name, title in titles.items()

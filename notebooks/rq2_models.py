@@ -17,6 +17,7 @@
 # %%
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import comparison
+from metaphorlib.studies.rq2_perplexity import KINDS
 
 # A row for each model, corpus and statistic.
 perplexity = comparison.results("rq2_perplexity")
@@ -31,7 +32,6 @@ from metaphorlib.studies.comparison import evidence, pick, side_by_side
 from metaphorlib.studies.findings import tally
 from metaphorlib.studies.rq2_perplexity import CHANCE
 
-KINDS = {"literal": "literal", "metaphor": "metaphoric"}
 SOLVED, GAP = "Questions solved", "Literal minus metaphoric accuracy"
 comparisons.sources(perplexity, choice)
 
@@ -152,11 +152,11 @@ span = f"from {asked['value'].min():.0%} to {asked['value'].max():.0%}"
 charts.show(
     models.by_model(chosen, SOLVED, reference=CHANCE, percent=True),
     "Accuracy when asked to choose",
-    f"Dots with intervals, for literal and metaphoric questions. Free answers score {span} overall.",
+    f"Dots with intervals, for literal and metaphoric questions. Written answers score {span} overall.",
 )
 both_ways = asked.merge(overall, on=["model", "source"], suffixes=("", "_perplexity"))
 page.say(
-    "Free answers score {span} overall. They are significantly better than guessing for {able}. Of the "
+    "Written answers score {span} overall. They are significantly better than guessing for {able}. Of the "
     "models measured both ways, asking beats perplexity for {better}. Where a printed value is far from its "
     "recomputation, {doc}`/chapters/audit` gives the cause.",
     span=span,

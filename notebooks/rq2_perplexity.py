@@ -26,12 +26,12 @@ import pandas as pd
 import metaphorlib as ml
 from metaphorlib import charts, page
 from metaphorlib.audit.beside_printed import beside_printed
-from metaphorlib.charts.perplexity import medians_in_words, readable
-from metaphorlib.corpora.corpus import LABELS
+from metaphorlib.charts.perplexity import readable, show_spread
+from metaphorlib.charts.prompting import against_chance
 from metaphorlib.page.comparisons import beside_the_paper
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.contract import lookup
-from metaphorlib.studies.rq2_perplexity import CHANCE, by_question
+from metaphorlib.studies.rq2_perplexity import CHANCE, KINDS, by_question
 
 run = ml.Run("rq2_perplexity", model, data=data, limit=limit, options=options, encoding=encoding)
 page.opening(run)
@@ -47,14 +47,6 @@ summary = run.summarise(trials)  # a row per statistic, with its interval
 titles = {corpus.name: corpus.title for corpus in run.corpora}
 trials_of = {name: trials[trials["data"] == name] for name in titles}
 questions = {name: by_question(rows) for name, rows in trials_of.items()}
-KINDS = {"literal": "literal", "metaphor": "metaphoric"}
-
-
-def against_chance(accuracy):
-    if accuracy.p >= ALPHA:
-        return f"which cannot be told from chance ({page.p_value(accuracy.p)})"
-    return f"which is {'above' if accuracy.value > CHANCE else 'below'} chance ({page.p_value(accuracy.p)})"
-
 
 for name, title in titles.items():
     lines, values = ["**{title}**, where guessing would solve one question in five:", ""], {"title": title}
@@ -63,16 +55,14 @@ for name, title in titles.items():
         lines.append(f"- {{{kind}}}")
         values[kind] = (
             f"It solves {round(accuracy.value * accuracy.n)} of {accuracy.n} {adjective} "
-            f"question{'' if accuracy.n == 1 else 's'}: {page.percent(accuracy)}, {against_chance(accuracy)}."
+            f"question{'' if accuracy.n == 1 else 's'}: {against_chance(accuracy, CHANCE)}."
             if accuracy.n
             else f"There are no {adjective} questions here, so there is no gap to measure."
         )
     if pd.notna((gap := lookup(summary, "accuracy_gap", data=name)).value):
         lines.append("- Literal minus metaphoric accuracy, in percentage points, is {gap}, {p}. {reading}")
         values |= {
-            "gap": page.number(
-                gap._replace(value=100 * gap.value, low=100 * gap.low, high=100 * gap.high), 1
-            ),
+            "gap": page.points(gap),
             "p": page.p_value(gap.p),
             "reading": f"The model finds the metaphoric ones {'harder' if gap.value > 0 else 'easier'}."
             if gap.p < ALPHA
@@ -80,12 +70,7 @@ for name, title in titles.items():
         }
     page.say("\n".join(lines), **values)
 
-if (few := min(corpus.sets for corpus in run.corpora)) < 20:
-    page.warn(
-        "With only {few} question{s}, a test can miss even a large gap, and an interval may be missing.",
-        few=few,
-        s="" if few == 1 else "s",
-    )
+page.few_sets(min(corpus.sets for corpus in run.corpora))
 
 # %% [markdown]
 # ## Accuracy
@@ -135,15 +120,8 @@ for name, title in titles.items():
 
 # %% tags=["hide-input"]
 for name, title in titles.items():
-    points = trials_of[name].sort_values("label", key=lambda label: label.map(LABELS.index))
-    points = points.rename(columns={"sentence": "Sentence", "label": "Class", "perplexity": "Perplexity"})
-    medians = medians_in_words(summary.query("data == @name and measure == 'q50'"))
-    charts.show(
-        charts.distributions(points, "Perplexity", "Class", tooltip=["Sentence"]),
-        f"Perplexity by class: {title}",
-        f"Box plots of perplexity by class. {medians}",
-    )
-    page.say("{medians}", medians=medians)
+    medians = summary.query("data == @name and measure == 'q50'")
+    show_spread(trials_of[name], medians, title)
 
 # %% [markdown]
 # To solve a question, the correct option must beat the *best* of four distractors. A median ratio above 1

@@ -8,14 +8,13 @@ import pandas as pd
 from metaphorlib import printed
 from metaphorlib.audit.cells import agrees
 from metaphorlib.corpora.corpus import LABELS, Corpus
-from metaphorlib.models.options import OPERATIONAL
+from metaphorlib.corpora.published import GREEN_SETS
 from metaphorlib.studies.contract import lookup
 
 if TYPE_CHECKING:
     from metaphorlib.studies.run import Run
 
 _QUANTISED_ABOVE = 13e9
-_GREEN_SETS = 40
 
 
 class _Line(NamedTuple):
@@ -116,7 +115,7 @@ def _tables(corpus: Corpus) -> tuple[int, ...]:
         return {"cardillo": (7, 11), "jankowiak": (8,), "sat": (10,)}.get(corpus.name, ())
     items = corpus.items
     shaped_like_green = (
-        (corpus.origin, corpus.kind, corpus.total_sets) == ("user", "sentences", _GREEN_SETS)
+        (corpus.origin, corpus.kind, corpus.total_sets) == ("user", "sentences", GREEN_SETS)
         and len(items) == 3 * corpus.sets
         and items["sentence"].str.count(" is to ").eq(2).all()
     )
@@ -127,7 +126,7 @@ def _caveats(run: "Run", corpus: Corpus, same_accuracy: bool) -> Iterator[str]:
     model = printed.models().set_index("model").loc[run.paper_id]
     if corpus.origin == "user":
         yield "Your file has the shape of Green's corpus. Compare the columns only if it holds those stimuli."
-    if corpus.sets < corpus.total_sets:
+    if corpus.sampled:
         yield f"Not comparable: this run has {corpus.sets} of the paper's {corpus.total_sets} sets."
     elif run.recorded and not same_accuracy:
         yield "The printed row does not come from the scores that were released."
@@ -138,7 +137,7 @@ def _caveats(run: "Run", corpus: Corpus, same_accuracy: bool) -> Iterator[str]:
         )
     if run.recorded:
         return
-    changed = {name: value for name, value in run.provenance()["options"].items() if name not in OPERATIONAL}
+    changed = run.provenance()["options"]
     if model["parameters"] > _QUANTISED_ABOVE and changed.pop("quantize", None) != "4bit":
         yield "Not comparable: the paper ran this model in 4 bits, and this run does not."
     if changed:

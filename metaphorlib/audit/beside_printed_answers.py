@@ -11,6 +11,7 @@ from metaphorlib.audit.cells import agrees
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.rq1_identification import CONFUSIONS
+from metaphorlib.studies.rq2_perplexity import KINDS
 
 if TYPE_CHECKING:
     from metaphorlib.studies.run import Run
@@ -66,20 +67,20 @@ def _identification(model: str | None, name: str) -> Iterator[_Line]:
 
 
 def _choice(model: str | None) -> Iterator[_Line]:
-    for kind, adjective in (("literal", "literal"), ("metaphor", "metaphoric")):
+    for kind, adjective in KINDS.items():
         for row in _rows(5, model):
             yield f"Written answers, {adjective}", "generated", "accuracy", kind, row[f"gen_{kind}"], 5
-    for kind, adjective in (("literal", "literal"), ("metaphor", "metaphoric")):
+    for kind, adjective in KINDS.items():
         for row in _rows(10, model):
             yield f"Lowest perplexity, {adjective}", "perplexity", "accuracy", kind, row[f"acc_{kind}"], 10
 
 
 def _caveats(run: "Run", corpus: Corpus, differs: bool) -> Iterator[str]:
-    if corpus.sets < corpus.total_sets:
+    if corpus.sampled:
         yield f"Not comparable: this run has {corpus.sets} of the paper's {corpus.total_sets} sets."
     if error := _KNOWN_ERRORS.get((run.paper_id or "", corpus.name)):
         yield error
-    elif run.recorded and differs and corpus.sets == corpus.total_sets:
+    elif run.recorded and differs and not corpus.sampled:
         yield "The differences are ours: the authors checked some answers by hand, and we use a parser alone."
     if not run.recorded:
         yield "This run's precision and other settings need not be the authors'."

@@ -14,7 +14,8 @@ from metaphorlib.stats.clustered import difference
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.asking import Asking
 from metaphorlib.studies.rq1_identification import CONFUSIONS, by_sentence, confusions, recorded_trials
-from metaphorlib.studies.rq2_choice import KINDS, recorded_choices
+from metaphorlib.studies.rq2_choice import recorded_choices
+from metaphorlib.studies.rq2_perplexity import KINDS
 
 _PAPER = "boisson2024"
 _PARSER_TOLERANCE = 0.5

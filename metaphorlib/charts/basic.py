@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from metaphorlib.charts.theme import NEUTRAL, PALETTE, class_colour, class_of, field_name
+from metaphorlib.charts.theme import PALETTE, class_colour, class_of, field_name, reference_lines
 
 
 def estimates(
@@ -36,22 +36,20 @@ def estimates(
         _x("low", axis, percent, log), x2="high:Q"
     )
     dots = base.mark_circle(size=80, opacity=1).encode(_x("value", axis, percent, log))
-    return alt.layer(intervals, dots, *_reference(reference), data=frame, height=height)
+    return alt.layer(intervals, dots, *reference_lines(x=reference), data=frame, height=height)
 
 
-def distributions(
-    frame: pd.DataFrame, value: str, row: str, tooltip: Sequence[str] = (), log: bool = True
-) -> alt.LayerChart:
+def distributions(frame: pd.DataFrame, value: str, row: str, tooltip: Sequence[str] = ()) -> alt.LayerChart:
     """Every value as a point, under a box that spans the middle half and has a line at the median.
 
-    Only the columns that are named reach the page.
+    The axis is logarithmic. Only the columns that are named reach the page.
     """
     shown = list(dict.fromkeys([*tooltip, row, value]))
     offsets = np.random.default_rng(0).integers(-18, 19, len(frame))
     data = frame[shown].assign(**{value: frame[value].map("{:.6g}".format).astype(float)}, _offset=offsets)
     rows, _ = _rows(frame, row, None)
     base = alt.Chart().encode(**rows)
-    x = _x(value, value, percent=False, log=log)
+    x = _x(value, value, percent=False, log=True)
     points = base.mark_circle(
         size=26 if len(frame) > 90 else 60, opacity=0.6, yOffset=alt.expr("datum._offset")
     )
@@ -59,11 +57,11 @@ def distributions(
     # The box is unfilled and its edges are thin, so that the points beneath it can be hovered.
     outline = alt.Chart().encode(y=rows["y"])
     box = outline.mark_bar(size=46, fill=None, strokeWidth=1, style="ink").encode(
-        x=_x(value, value, False, log, aggregate="q1", stack=None),
+        x=_x(value, value, False, True, aggregate="q1", stack=None),
         x2=alt.X2(field=field_name(value), aggregate="q3"),
     )
     median = outline.mark_tick(size=46, thickness=1, strokeWidth=2, opacity=1, style="ink").encode(
-        x=_x(value, value, False, log, aggregate="median"),
+        x=_x(value, value, False, True, aggregate="median"),
         tooltip=alt.Tooltip(field=field_name(value), type="quantitative", aggregate="median", format=",.2f"),
     )
     return alt.layer(points, box, median, data=data, height=alt.Step(64))
@@ -89,7 +87,7 @@ def bars(
         field=field_name(value), type="quantitative", title=value, format=".1%" if percent else ",.2~f"
     )
     marks = alt.Chart().mark_bar().encode(x, **rows, tooltip=[*_tooltips(frame, [row, colour]), amount])
-    return alt.layer(marks, *_reference(reference), data=frame, height=height)
+    return alt.layer(marks, *reference_lines(x=reference), data=frame, height=height)
 
 
 def _x(column: str, title: str, percent: bool, log: bool, zero: bool = False, **more: Any) -> alt.X:
@@ -132,10 +130,3 @@ def _tooltips(frame: pd.DataFrame, columns: Sequence[str | None]) -> list[alt.To
         for column in dict.fromkeys(columns)
         if column
     ]
-
-
-def _reference(value: float | None) -> list[alt.Chart]:
-    if value is None:
-        return []
-    line = alt.Chart(alt.InlineData(values=[{}])).mark_rule(color=NEUTRAL, strokeDash=[5, 4], strokeWidth=1.5)
-    return [line.encode(x=alt.datum(value))]

@@ -8,7 +8,16 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from metaphorlib.charts.theme import NEUTRAL, PALETTE, SCORE_COLOURS, class_colour, class_of, show
+from metaphorlib.charts.theme import (
+    DASHED,
+    NEUTRAL,
+    PALETTE,
+    SCORE_COLOURS,
+    class_colour,
+    class_of,
+    reference_lines,
+    show,
+)
 from metaphorlib.page.prose import say
 from metaphorlib.studies.comparison import LIVE, PRINTED, RECOMPUTED, SOURCES
 from metaphorlib.studies.cot_prompts import CONDITIONS
@@ -24,7 +33,6 @@ _COLOURS = {
     for name, colour in zip(names, PALETTE, strict=False)
 }
 _ALL = "All"
-_DASHED: dict[str, Any] = {"color": NEUTRAL, "strokeDash": [5, 4], "strokeWidth": 1.5}
 _NAMES = {
     "name": "Model",
     "source": "Source",
@@ -78,9 +86,9 @@ def by_size(
     )
     intervals = base.mark_rule(opacity=0.25, color=PALETTE[0]).encode(alt.Y("low:Q", **measured), y2="high:Q")
     points = _points(base.encode(alt.Y("value:Q", **measured)), frame, axis, percent)
-    layers = [*_rule(y=reference), *chance, intervals, lines, *points]
+    layers = [*reference_lines(y=reference), *chance, intervals, lines, *points]
     if has_unknown:
-        layers += _rule(x=high * 2.5)
+        layers += reference_lines(x=high * 2.5)
     return alt.layer(*layers, data=frame, height=340).add_params(*menus)
 
 
@@ -90,7 +98,6 @@ def by_model(
     *,
     reference: float | None = None,
     percent: bool = False,
-    log: bool = False,
     first: str | None = None,
     menus: Sequence[str] = ("Data",),
     filters: Sequence[str] = FILTERS,
@@ -103,7 +110,7 @@ def by_model(
     frame = _frame(rows, percent, menus)
     frame["row"], order = _row_labels(rows, with_corpus="Data" not in menus)
     base, chosen = _filtered(frame, menus, filters, first)
-    measured = _measure(axis, percent, log, "width")
+    measured = _measure(axis, percent, False, "width")
     chance = _chance(base, frame, x=alt.X("mean(chance):Q", **measured)) if "Data" in menus else []
     base = base.encode(y=alt.Y("row:N", sort=order, title=None).axis(grid=False), **_colour(frame))
     series = list(frame["series"].unique())
@@ -114,7 +121,7 @@ def by_model(
     )
     points = _points(base.encode(alt.X("value:Q", **measured)), frame, axis, percent)
     height = alt.Step(max(30, 11 * len(series) + 14), **{"for": "position"})
-    chart = alt.layer(*_rule(x=reference), *chance, intervals, *points, data=frame, height=height)
+    chart = alt.layer(*reference_lines(x=reference), *chance, intervals, *points, data=frame, height=height)
     return chart.add_params(*chosen).configure_scale(bandWithNestedOffsetPaddingInner=0.35)
 
 
@@ -297,9 +304,4 @@ def _tooltips(frame: pd.DataFrame, axis: str, percent: bool) -> list[Any]:
 def _chance(shown: alt.Chart, frame: pd.DataFrame, **place: Any) -> list[alt.Chart]:
     if "chance" not in frame:
         return []
-    return [shown.transform_filter("isValid(datum.chance)").mark_rule(**_DASHED).encode(**place)]
-
-
-def _rule(**place: float | None) -> list[alt.Chart]:
-    line = alt.Chart(alt.InlineData(values=[{}])).mark_rule(**_DASHED)
-    return [line.encode(**{axis: alt.datum(value)}) for axis, value in place.items() if value is not None]
+    return [shown.transform_filter("isValid(datum.chance)").mark_rule(**DASHED).encode(**place)]

@@ -6,8 +6,10 @@ import textwrap
 import altair as alt
 import pandas as pd
 
-from metaphorlib.charts.theme import NEUTRAL, class_colour
+from metaphorlib.charts.basic import distributions
+from metaphorlib.charts.theme import NEUTRAL, class_colour, show
 from metaphorlib.corpora.corpus import LABELS
+from metaphorlib.page import say
 
 # One fixed scale in bits, pale enough for dark text, lets a colour mean the same on every page.
 _SURPRISAL = alt.Scale(domain=[0, 20], range=["#FFFBE6", "#F2793D"], interpolate="rgb", clamp=True)
@@ -80,11 +82,16 @@ def readable(perplexity: float) -> str:
     return f"{perplexity:,.1f}" if perplexity < 1e7 else f"{perplexity:.2e}"
 
 
-def medians_in_words(medians: pd.DataFrame) -> str:
-    """The summary's median for each class, in order of size."""
+def show_spread(trials: pd.DataFrame, medians: pd.DataFrame, title: str) -> None:
+    """Show a corpus's perplexities by class, and the summary's `medians` in words."""
     ranked = medians.sort_values("value", kind="stable")
     listed = "; ".join(f"{label} {readable(value)}" for label, value in ranked[["group", "value"]].to_numpy())
-    return f"Median perplexities, from the most predictable class to the least: {listed}."
+    words = f"Median perplexities, from the most predictable class to the least: {listed}."
+    points = trials.sort_values("label", key=lambda label: label.map(LABELS.index))
+    points = points.rename(columns={"sentence": "Sentence", "label": "Class", "perplexity": "Perplexity"})
+    chart = distributions(points, "Perplexity", "Class", tooltip=["Sentence"])
+    show(chart, f"Perplexity by class: {title}", f"Box plots of perplexity by class. {words}")
+    say("{words}", words=words)
 
 
 def _set_menu(scored: pd.DataFrame) -> alt.Parameter:

@@ -9,8 +9,6 @@ from metaphorlib.stats.estimates import ALPHA, Estimate
 METHODS = {"generated": "Written answers", "forced": "Forced choice", "perplexity": "Lowest perplexity"}
 ENDINGS = {"stop": "finished", "length": "cut off", "refusal": "refused", "null": "no content"}
 
-_FEW_SETS = 20
-
 
 def against_chance(accuracy: Estimate, chance: float) -> str:
     """An accuracy, its interval and its test, in words."""
@@ -33,14 +31,19 @@ def favourite(shares: pd.DataFrame) -> tuple[str, str]:
     return top["group"], f"{top['value']:.1%} of answers. {even}, and the excess {judgement}"
 
 
+def explain_missing_choice(trials: pd.DataFrame, recorded: bool) -> None:
+    """Say why there is no forced choice, if there is none."""
+    if "forced" not in set(trials["method"]):
+        page.say(
+            "There is no {term}`forced choice` here: it needs the probabilities of answers that the model "
+            "did not give, which {source} do not provide.",
+            source="recorded outputs" if recorded else "requests to a server",
+        )
+
+
 def warn_of_limits(trials: pd.DataFrame, unread: pd.Series) -> None:
     """Say if the sets are few, or if the `unread` trials owe more to the budget or server than the model."""
-    if (sets := trials.groupby("data")["set"].nunique().min()) < _FEW_SETS:
-        page.warn(
-            "With only {sets} set{s} from a corpus, a test can miss even a large effect.",
-            sets=sets,
-            s="" if sets == 1 else "s",
-        )
+    page.few_sets(trials.groupby("data")["set"].nunique().min())
     cut_off = "cut off too soon to be read. A larger `max_new_tokens` may mend that."
     empty = "came from the server with no content"
     endings = {

@@ -16,6 +16,7 @@ PALETTE = ["#009E73", "#D55E00", "#8C6BD6", "#56B4E9", "#8A8A8A", "#B8A800", "#A
 NEUTRAL = "#8A8A8A"
 # Worst to best, orange to blue, so that the order shows without colour vision too.
 SCORE_COLOURS = ["#D55E00", "#F2B27E", "#8CC3E6", "#0072B2"]
+DASHED: dict[str, Any] = {"color": NEUTRAL, "strokeDash": [5, 4], "strokeWidth": 1.5}
 
 _ADJECTIVES = {"metaphoric": "metaphor", "metaphorical": "metaphor", "anomalous": "anomaly"}
 # The colours of text and rules follow the reader's theme, and are set in the book's charts.js.
@@ -34,8 +35,8 @@ _CONFIG: dict[str, dict[str, Any]] = {
 }
 
 
-def class_colour(field: str, classes: Iterable[str] = CLASS_COLOURS) -> alt.Color:
-    """Colour by a column of classes. Pass the column's values if some are absent or capitalised."""
+def class_colour(field: str, classes: Iterable[str]) -> alt.Color:
+    """Colour by a column of classes, whose values are `classes`."""
     order = list(CLASS_COLOURS)
     domain = sorted(set(classes), key=lambda name: order.index(class_of(name) or name))
     colours = [CLASS_COLOURS[class_of(name) or name] for name in domain]
@@ -52,6 +53,12 @@ def class_of(value: object) -> str | None:
 def field_name(column: str) -> str:
     """A column's name for Vega-Lite, which reads dots, brackets and quotes as a path."""
     return re.sub(r"""[.\[\]'"\\]""", r"\\\g<0>", column)
+
+
+def reference_lines(**places: float | None) -> list[alt.Chart]:
+    """A dashed line at each place that is given, as `x` or `y`."""
+    line = alt.Chart(alt.InlineData(values=[{}])).mark_rule(**DASHED)
+    return [line.encode(**{axis: alt.datum(value)}) for axis, value in places.items() if value is not None]
 
 
 def show(chart: alt.TopLevelMixin, title: str, description: str) -> None:

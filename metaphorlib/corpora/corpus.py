@@ -47,6 +47,11 @@ class Corpus:
         return int(self.items["set"].nunique())
 
     @property
+    def sampled(self) -> bool:
+        """Whether any set is left out."""
+        return self.sets < self.total_sets
+
+    @property
     def digest(self) -> str:
         """A short checksum of the items."""
         return hashlib.sha256(self.items.to_csv(index=False, lineterminator="\n").encode()).hexdigest()[:12]

@@ -14,10 +14,10 @@ from metaphorlib.corpora.download import fetch
 from metaphorlib.corpora.items import Item, analogy_items, as_frame, paraphrase_item, sentence_item
 
 # The authors number the classes in this order.
-_CLASSES = ("anomaly", "literal", "metaphor")
+AUTHORS_CLASSES = ("anomaly", "literal", "metaphor")
 _KATZ_QUESTION = re.compile(r'"(.*)"\n\na\) (.*)\nb\) (.*)\nc\) (.*)\nd\) (.*)\n')
 _KATZ_LEFT_OUT = "Nonliterary 67"  # in the released test split, but not in the paper's analysis
-_GREEN_SETS = 40
+GREEN_SETS = 40
 
 
 def _json_lines(path: str) -> list[dict[str, Any]]:
@@ -28,7 +28,7 @@ def _two_term(path: str, ratings: Mapping[str, float]) -> Iterator[Item]:
     for record in _json_lines(path):
         for number, sentence in zip(record["labels"], map(str.strip, record["sentences"]), strict=True):
             yield sentence_item(
-                str(record["id"]), _CLASSES[number], sentence, ratings.get(sentence, math.nan)
+                str(record["id"]), AUTHORS_CLASSES[number], sentence, ratings.get(sentence, math.nan)
             )
 
 
@@ -43,7 +43,7 @@ def _jankowiak() -> Iterator[Item]:
 
 def _sat() -> Iterator[Item]:
     for record in _json_lines("SAT*/sat_star.jsonl"):
-        kind = _CLASSES[record["labels"][record["answer"]]]
+        kind = AUTHORS_CLASSES[record["labels"][record["answer"]]]
         yield from analogy_items(
             str(record["id"]), kind, record["stem"], record["pairs"], record["answer"] + 1
         )
@@ -108,7 +108,7 @@ def load_published(name: str) -> Corpus:
 def withheld_green() -> Corpus:
     """Green's sets and labels without their sentences, which may not be shown, for recorded outputs."""
     items = as_frame(
-        sentence_item(str(number), label, "") for number in range(_GREEN_SETS) for label in LABELS
+        sentence_item(str(number), label, "") for number in range(GREEN_SETS) for label in LABELS
     )
     return Corpus(
         "green",
@@ -116,7 +116,7 @@ def withheld_green() -> Corpus:
         "sentences",
         "published",
         items,
-        _GREEN_SETS,
+        GREEN_SETS,
         "All rights reserved",
         "Green et al. (2010)",
     )

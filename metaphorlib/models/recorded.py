@@ -17,8 +17,7 @@ class RecordedModel(Model):
         if self.id not in set(sources["model"]):
             raise unknown("recorded model", self.id, sorted(set(sources["model"])))
         self._files = sources[sources["model"] == self.id]
-        architecture = printed.models().set_index("model").loc[self.id, "architecture"]
-        self.architecture = "causal" if architecture == "decoder" else architecture
+        self.architecture = printed.models().set_index("model").loc[self.id, "architecture"]
 
     def datasets(self, kind: str) -> list[str]:
         """The names of the data on which outputs of this kind were released."""

@@ -16,7 +16,7 @@ _MEANINGS = {
     STORED: ("◆", "models that this book ran, with the results kept in the library"),
     OWN: ("▲", "models run in this copy of the book, your own among them"),
 }
-_METHODS = {"perplexity": "Perplexity", "generated": "Free answer", "forced": "Forced choice"}
+_METHODS = {"perplexity": "Perplexity", "generated": "Written answer", "forced": "Forced choice"}
 
 
 def beside_the_paper(compared: Mapping[str, tuple[pd.DataFrame, list[str]] | None]) -> None:

@@ -8,11 +8,12 @@ import pandas as pd
 
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.page.output import emit, html_text
-from metaphorlib.page.prose import boxed, fill
+from metaphorlib.page.prose import boxed, fill, listed, warn
 
 if TYPE_CHECKING:
     from metaphorlib.studies.run import Run
 
+FEW = 20
 FELL_BACK = (
     "**The published corpora could not be downloaded**, so this page uses the starter sets. "
     "Build again with a network, or with `METAPHORLIB_MIRROR` set."
@@ -44,8 +45,19 @@ def licences(corpora: Iterable[Corpus]) -> None:
         if re.search(r"\bNC\b|non-?commercial", corpus.licence, flags=re.IGNORECASE)
     ]
     if spans:
-        markup = f'<p class="ml-licence">For non-commercial use only: this page quotes {_listed(spans)}.</p>'
+        markup = f'<p class="ml-licence">For non-commercial use only: this page quotes {listed(spans)}.</p>'
         emit(markup, markup, "This page quotes corpora that are for non-commercial use only.")
+
+
+def few_sets(count: int) -> None:
+    """Warn if a corpus has too few sets for its tests to show much."""
+    if count < FEW:
+        warn(
+            "With only {count} set{s} from a corpus, a test can miss even a large effect, "
+            "and an interval may be missing.",
+            count=count,
+            s="" if count == 1 else "s",
+        )
 
 
 def provenance(run: "Run", trials: pd.DataFrame | None = None) -> None:
@@ -67,12 +79,12 @@ def _notices(run: "Run") -> Iterator[str]:
     samples = [
         f"{corpus.sets:,} of {corpus.total_sets:,} sets in {corpus.title}"
         for corpus in run.corpora
-        if corpus.sets < corpus.total_sets
+        if corpus.sampled
     ]
     if samples:
         yield fill(
             "**A seeded sample:** {samples}. The book's full edition (`metaphorlib build --full`) uses all.",
-            samples=_listed(samples),
+            samples=listed(samples),
         )
     if run.recorded:
         yield "**Recorded outputs.** No model ran here: this page analyses what the authors released."
@@ -104,14 +116,10 @@ def _facts(run: "Run", trials: pd.DataFrame) -> Iterator[tuple[str, str]]:
         if omitted:
             yield (
                 "Omitted settings",
-                f"{_listed(sorted(omitted))}, left out or changed because the server would not take them",
+                f"{listed(sorted(omitted))}, left out or changed because the server would not take them",
             )
     yield "Versions", ", ".join(f"{package} {version}" for package, version in known["versions"].items())
 
 
 def _settings(changed: Mapping[str, Any]) -> str:
     return ", ".join(f"{name} = {value!r}" for name, value in changed.items())
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -15,6 +15,11 @@ def number(estimate: Estimate | float, digits: int = 2) -> str:
     return _with_interval(estimate, digits, scale=1, unit="")
 
 
+def points(estimate: Estimate | float, digits: int = 1) -> str:
+    """A difference of shares in percentage points, such as "8.1 (95% interval −1.6 to 17.8)"."""
+    return _with_interval(estimate, digits, scale=100, unit="")
+
+
 def p_value(p: float) -> str:
     """A p-value, such as "p < .001" or "p = .031"."""
     if math.isnan(p):

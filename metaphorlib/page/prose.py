@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Iterable
 from numbers import Number
 from string import Formatter
 from typing import Any
@@ -15,6 +16,12 @@ _ROLE = re.compile(rf"\{{({_ROLE_NAME})\}}`([^`]+)`")
 _SINGLY_BRACED_ROLE = re.compile(rf"(?<!\{{)\{{({_ROLE_NAME})\}}(?=`)")
 _CODE = re.compile(r"(\}?)`([^`]+)`")
 _BOX = "border-left:4px solid {0};background:{0}18;padding:.3em .9em;margin:.4em 0"
+
+
+def listed(items: Iterable[str]) -> str:
+    """Items in a sentence: "a, b and c", or "none"."""
+    *others, last = list(items) or ["none"]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def escape(text: str) -> str:

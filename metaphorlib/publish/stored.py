@@ -110,13 +110,15 @@ def _one_model_at_a_time(runs: list[Run]) -> Iterator[Run]:
 
 
 def _replace_summaries(source: str, runs: list[Run], cached_only: bool) -> None:
-    for run in _one_model_at_a_time(_available(runs, cached_only)):
+    available = _available(runs, cached_only)
+    for run in _one_model_at_a_time(available):
         summaries.write(summaries.STORED, run, run.summarise(run.trials()))
+    # By name, because a run's id changes with its model's revision.
+    left_out = {(run.chapter, run.model.name) for run in runs if run not in available}
     for file in summaries.STORED.glob("*/*.json"):
-        if (
-            file.stem not in {run.id for run in runs}
-            and summaries.read(file)["provenance"]["source"] == source
-        ):
+        known = summaries.read(file)["provenance"]
+        wanted = file.stem in {run.id for run in available} or (file.parent.name, known["model"]) in left_out
+        if known["source"] == source and not wanted:
             file.unlink()
 
 
@@ -127,7 +129,7 @@ def _write(name: str, table: pd.DataFrame, update_by: list[str] | None = None) -
     if update_by and file.is_file():
         new, old = (pd.read_csv(one, dtype=str, keep_default_na=False) for one in (StringIO(text), file))
         kept = old[~old.set_index(update_by).index.isin(new.set_index(update_by).index)]
-        text += kept.to_csv(index=False, header=False, lineterminator="\n")
+        text += kept[new.columns].to_csv(index=False, header=False, lineterminator="\n")
     write_atomically(file, text)
 
 

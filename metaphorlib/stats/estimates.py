@@ -34,29 +34,23 @@ def proportion(hits: ArrayLike, chance: float | None = None) -> Estimate:
     return Estimate(float(test.statistic), float(low), float(high), p, outcomes.size)
 
 
-def bootstrap(statistic: Callable[..., np.ndarray], *samples: ArrayLike, paired: bool = True) -> Estimate:
-    """A statistic with its seeded percentile-bootstrap interval.
+def bootstrap(statistic: Callable[..., np.ndarray], *samples: ArrayLike) -> Estimate:
+    """A statistic of independent samples, with its seeded percentile-bootstrap interval.
 
-    `statistic` takes the samples and an `axis`. Paired samples are resampled together, so a row
-    is the unit. With fewer than two units there is no interval.
+    `statistic` takes the samples and an `axis`. A sample with fewer than two units gives no interval.
     """
     arrays = [np.asarray(sample, dtype=float) for sample in samples]
     sizes = [len(array) for array in arrays]
-    n = sizes[0] if paired else sum(sizes)
     if min(sizes) == 0:
-        return Estimate(math.nan, n=n)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        value = float(statistic(*arrays, axis=-1))
-        if min(sizes) == 1:
-            return Estimate(value, n=n)
-        rng = np.random.default_rng(0)
-        batch = max(1, min(RESAMPLES, _VALUES_IN_MEMORY // max(sizes)))
-        draws = []
-        for _ in range(math.ceil(RESAMPLES / batch)):
-            picks = [rng.integers(size, size=(batch, size)) for size in (sizes[:1] if paired else sizes)]
-            resampled = [array[picks[0 if paired else i]] for i, array in enumerate(arrays)]
-            draws.append(statistic(*resampled, axis=-1))
-    # A small resample can leave the statistic undefined, as when every rank is tied.
-    defined = (values := np.concatenate(draws))[np.isfinite(values)]
-    low, high = np.percentile(defined, [2.5, 97.5]) if defined.size else (math.nan, math.nan)
-    return Estimate(value, float(low), float(high), n=n)
+        return Estimate(math.nan, n=sum(sizes))
+    value = float(statistic(*arrays, axis=-1))
+    if min(sizes) == 1:
+        return Estimate(value, n=sum(sizes))
+    rng = np.random.default_rng(0)
+    batch = max(1, min(RESAMPLES, _VALUES_IN_MEMORY // max(sizes)))
+    draws = [
+        statistic(*(array[rng.integers(len(array), size=(batch, len(array)))] for array in arrays), axis=-1)
+        for _ in range(math.ceil(RESAMPLES / batch))
+    ]
+    low, high = np.percentile(np.concatenate(draws), [2.5, 97.5])
+    return Estimate(value, float(low), float(high), n=sum(sizes))

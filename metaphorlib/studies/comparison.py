@@ -13,7 +13,7 @@ from metaphorlib.studies.printed_summaries import printed_summaries
 PRINTED, RECOMPUTED, STORED, OWN = SOURCES = ("Printed", "Recomputed", "Live, stored", "Live, this copy")
 LIVE = (STORED, OWN)
 
-_PAPERS_DATA = {
+CORPORA = {
     "cardillo": "Cardillo",
     "jankowiak": "Jankowiak",
     "green": "Green",
@@ -104,7 +104,7 @@ def tuning_pairs(rows: pd.DataFrame) -> pd.DataFrame:
 def _runs(chapter: str, own: bool) -> pd.DataFrame:
     rows = summaries.load(chapter, own).astype(dict.fromkeys(["stored", "standard", "whole"], bool))
     recorded = rows["source"] == "recorded"
-    papers_data = (rows["origin"] == "published") & rows["data"].isin(list(_PAPERS_DATA))
+    papers_data = (rows["origin"] == "published") & rows["data"].isin(list(CORPORA))
     plain = rows["whole"] & rows["standard"]
     source = rows["stored"].map({True: STORED, False: OWN}).mask(recorded, RECOMPUTED)
     model = rows["paper_id"].fillna(rows["model"])
@@ -141,13 +141,13 @@ def _printed(chapter: str) -> pd.DataFrame:
         name=rows["model"].map(_short),
         source=PRINTED,
         comparable=True,
-        corpus=rows["data"].map(_PAPERS_DATA),
+        corpus=rows["data"].map(CORPORA),
     )
 
 
 def _described(rows: pd.DataFrame) -> pd.DataFrame:
     known = printed.models().set_index("model").reindex(rows["model"]).set_axis(rows.index)
-    architecture = known["architecture"].replace("decoder", "causal").fillna(rows["architecture"])
+    architecture = known["architecture"].fillna(rows["architecture"])
     tuning = known["instruction_tuned"].map({True: "instruction-tuned", False: "base"})
     return rows.assign(
         family=known["family"].fillna("not in the papers"),

@@ -93,7 +93,6 @@ def familiarity_difference(trials: pd.DataFrame, count: int) -> Estimate:
         lambda top, bottom, axis: top.mean(axis) - bottom.mean(axis),
         most["score"].dropna(),
         least["score"].dropna(),
-        paired=False,
     )
 
 

@@ -164,7 +164,7 @@ def _check_fit(
     parameters: ParaphraseParameters,
 ) -> None:
     """Refuse prompts that overflow a local model's context, before any is answered."""
-    if "choose" not in model.abilities or model.context_length is None:
+    if "choose" not in model.abilities:
         return
 
     def needed(count: int, measure: Callable[[str], int] = model.count_tokens) -> int:

@@ -11,6 +11,7 @@ from itertools import permutations
 import pandas as pd
 
 from metaphorlib.corpora.corpus import LABELS, Corpus
+from metaphorlib.corpora.published import AUTHORS_CLASSES
 from metaphorlib.models.base import Model
 from metaphorlib.stats.clustered import leaning, share
 from metaphorlib.stats.estimates import Estimate, proportion
@@ -26,7 +27,6 @@ _WORDING = {"LM": "pair", "LMA": "triple"}
 # Many models explain each label before they give the next. They need this much to reach the last.
 _BUDGET = {"LM": 64, "LMA": 128}
 _PHRASES = {"L": "literal", "M": "a metaphor", "A": "anomalous"}
-_RECORDED_CLASSES = "ALM"
 
 
 def trials(model: Model, corpus: Corpus, parameters: asking.Asking) -> pd.DataFrame:
@@ -53,7 +53,7 @@ def recorded_trials(model_id: str, corpus: Corpus, parameters: asking.Asking) ->
         row = {
             "method": "generated",
             "set": name,
-            "gold": "".join(_RECORDED_CLASSES[number] for number in record.gold),
+            "gold": "".join(AUTHORS_CLASSES[number][0].upper() for number in record.gold),
             "given": read_labels(record.answer, record.sentences),
         }
         rows.append(row if withheld else row | {"prompt": record.prompt, "answer": record.answer})

@@ -19,11 +19,10 @@ from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies import asking, recorded_answers
 from metaphorlib.studies.answers import read_option
 from metaphorlib.studies.contract import Study, naming_sets, summary_of
-from metaphorlib.studies.rq2_perplexity import CHANCE, by_question
+from metaphorlib.studies.rq2_perplexity import CHANCE, KINDS, by_question
 from metaphorlib.studies.scoring import recorded_items, score_items
 
 POSITIONS = range(1, 6)
-KINDS = ("literal", "metaphor")
 
 _BUDGET = 24  # an option quoted in full, with its number
 _COLUMNS = ["method", "set", "kind", "position", "chosen", "correct", *asking.ANSWER_COLUMNS]

@@ -25,6 +25,8 @@ from metaphorlib.studies.contract import Study, summary_of
 from metaphorlib.studies.scoring import METHOD, quantile_rows, recorded_items, score_items
 
 CHANCE = 1 / 5
+# The classes of question, with their adjectives.
+KINDS = {"literal": "literal", "metaphor": "metaphoric"}
 
 
 def by_question(trials: pd.DataFrame) -> pd.DataFrame:

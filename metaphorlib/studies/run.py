@@ -142,7 +142,7 @@ class Run:
     @property
     def sampled(self) -> bool:
         """Whether `limit` left any set out."""
-        return any(corpus.sets < corpus.total_sets for corpus in self.corpora)
+        return any(corpus.sampled for corpus in self.corpora)
 
     @property
     def paper_id(self) -> str | None:

@@ -62,7 +62,7 @@ def recorded_items(model_id: str, corpus: Corpus) -> pd.DataFrame:
         )
         by_question = np.reshape(scores, (-1, 5))
         return items.assign(perplexity=by_question[items["set"].astype(int), items["option"] - 1])
-    whole = items if corpus.sets == corpus.total_sets else load_corpus(corpus.name).items
+    whole = load_corpus(corpus.name).items if corpus.sampled else items
     in_file_order = np.array([row["score"] for row in record["perplexity"]])
     return items.assign(perplexity=in_file_order[whole["set"].isin(items["set"])])
 

@@ -17,7 +17,7 @@ from metaphorlib.studies.cot_prompts import CONDITIONS
 
 SENTENCES = ("starter-two-term", "starter-four-term")
 
-_METHODS = {"generated": "free answer", "forced": "forced choice"}
+_METHODS = {"generated": "written answer", "forced": "forced choice"}
 _PROMPTS = {"no_rationale": "no rationale", "qud": f"{CONDITIONS['qud']} rationale"}
 _GRADES = {4: "the best", 3: "a less apt property", 2: "a literal fact", 1: "the opposite of the best"}
 

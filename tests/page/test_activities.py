@@ -39,9 +39,9 @@ def test_the_models_are_marked_as_the_chapters_mark_them():
         for task, items in starter_results.tasks().items()
     }
     assert shares == {
-        "labels": {"perplexity": 0.3333, "free answer": 0.6667},
+        "labels": {"perplexity": 0.3333, "written answer": 0.6667},
         "analogies": {"perplexity": 0},
-        "paraphrases": {"QUD rationale, free answer": 0},
+        "paraphrases": {"QUD rationale, written answer": 0},
     }
 
 

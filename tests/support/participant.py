@@ -85,7 +85,7 @@ def _key():
 
 
 def _player(row, *more):
-    method = {"generated": "free answer", "forced": "forced choice"}.get(row.get("method"), "perplexity")
+    method = {"generated": "written answer", "forced": "forced choice"}.get(row.get("method"), "perplexity")
     return ", ".join([row["model"].split("/")[-1], *more, method])
 
 
