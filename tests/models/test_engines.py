@@ -1,6 +1,8 @@
 """Every family's fast and plain paths against a one-token-at-a-time reference."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -105,6 +107,23 @@ def test_each_family_gets_the_engine_that_was_tested_for_it(tiny, request):
 def test_no_family_is_fast_without_a_test():
     tested = {model_type for model_type, _, _ in FAMILIES.values()}
     assert {family for engine in engines.FAST.values() for family in engine.families} <= tested
+
+
+@pytest.mark.parametrize("tiny", ["bert", "flan-t5"], indirect=True)
+def test_passes_side_by_side_equal_the_reference_and_leave_the_threads_as_they_were(tiny, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    model = ml.load_model(tiny.folder, batch_tokens=40)
+    model.cache = None
+    used = set()
+    network = model._engine.network
+    embeddings = network.encoder.embed_tokens if tiny.template != "masked" else network.get_input_embeddings()
+    embeddings.register_forward_hook(lambda *_: used.add(torch.get_num_threads()))
+    found = model.perplexity(*zip(*PAIRS, strict=True))
+    assert found == pytest.approx([tiny.perplexity(*pair) for pair in PAIRS], rel=1e-4)
+    assert (1 in used) == any(isinstance(module, PackedLinear) for module in network.modules())
+    with ThreadPoolExecutor(1) as later:
+        assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == 2
 
 
 def tokens_read_by(embeddings):

@@ -1,14 +1,20 @@
 """What the engines share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from math import gcd
 from typing import Any, ClassVar
 
 import torch
 
+from metaphorlib.models.engines.packing import PackedLinear
 from metaphorlib.models.tokens import Encoded
 from metaphorlib.models.writer import Writer
 
 Logprobs = dict[int, list[float]]
+
+# Each holds a pass in memory.
+_MOST_STREAMS = 4
 
 
 class Engine:
@@ -33,6 +39,21 @@ class Engine:
 
     def _tensor(self, values: Sequence[Any]) -> torch.Tensor:
         return torch.tensor(values, device=self.network.device)
+
+    def _side_by_side(self, run: Callable[[Any], torch.Tensor], passes: list[Any]) -> list[torch.Tensor]:
+        """Independent passes. Cores that have a pass each do not wait for one another at every operation."""
+        threads = torch.get_num_threads()
+        streams = gcd(threads, _MOST_STREAMS)
+        # Quantised and offloaded layers keep state between calls, so they must take passes in turn.
+        packed = any(isinstance(module, PackedLinear) for module in self.network.modules())
+        if not (packed and 1 < streams <= len(passes)):
+            return list(map(run, passes))
+        pool = ThreadPoolExecutor(streams, initializer=torch.set_num_threads, initargs=(threads // streams,))
+        try:
+            return list(pool.map(torch.inference_mode()(run), passes))
+        finally:
+            pool.shutdown()
+            torch.set_num_threads(threads)
 
     def _write_with_transformers(self, writers: list[Writer], **inputs: Any) -> None:
         """Let transformers keep the cache, while the writers choose the tokens and when to stop."""

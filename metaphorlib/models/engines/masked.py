@@ -1,7 +1,8 @@
 """Masked models: one copy of the sentence for each token that is scored."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,12 @@ class MaskedEngine(Engine):
                 tokens.setdefault((masked, place), set()).add(sequence.ids[place])
         copies = list(tokens)
         found: dict[Copy, dict[int, float]] = {}
-        for batch, logits in self._logits(copies):
+        batches = list(equal_length_batches([len(masked) for masked, _ in copies], self.budget))
+        order = chain.from_iterable(batches)
+        for logits in self._logits(copies, batches):
             wanted = {
-                copy: [(row, token) for token in tokens[copies[copy]]] for row, copy in enumerate(batch)
+                copy: [(row, token) for token in tokens[copies[copy]]]
+                for row, copy in enumerate(islice(order, len(logits)))
             }
             for copy, logprobs in read_logprobs(logits, wanted).items():
                 found[copies[copy]] = dict(zip(tokens[copies[copy]], logprobs, strict=True))
@@ -47,15 +51,13 @@ class MaskedEngine(Engine):
             for index, one in group.items()
         }
 
-    def _logits(self, copies: list[Copy]) -> Iterator[tuple[list[int], torch.Tensor]]:
-        """Batches of indices, with the logits at each of those copies' masked place."""
-        for batch, ids, places in self._passes(copies):
-            yield batch, self.network(input_ids=ids).logits[torch.arange(len(ids)), places]
-
-    def _passes(self, copies: list[Copy]) -> Iterator[tuple[list[int], torch.Tensor, torch.Tensor]]:
-        for batch in equal_length_batches([len(masked) for masked, _ in copies], self.budget):
+    def _logits(self, copies: list[Copy], batches: list[list[int]]) -> Iterator[torch.Tensor]:
+        """The logits at each copy's masked place, in the order of the batches."""
+        for batch in batches:
             ids, places = zip(*(copies[copy] for copy in batch), strict=True)
-            yield batch, self._tensor(ids), torch.tensor(places)
+            yield self.network(input_ids=self._tensor(ids)).logits[
+                torch.arange(len(ids)), torch.tensor(places)
+            ]
 
 
 class BertEngine(MaskedEngine):
@@ -63,33 +65,29 @@ class BertEngine(MaskedEngine):
 
     families = frozenset({"bert", "roberta", "xlm-roberta"})
 
-    def _logits(self, copies: list[Copy]) -> Iterator[tuple[list[int], torch.Tensor]]:
+    def __init__(self, network: Any, budget: int) -> None:
+        super().__init__(network, budget)
+        self._pass = this = threading.local()
+        layers = network.base_model.encoder.layer
+        attention = layers[0].attention.self
+        for projection in (attention.query, attention.key, attention.value):
+            projection.register_forward_pre_hook(lambda _, states: states[0].flatten(0, 1)[this.distinct])
+            projection.register_forward_hook(lambda _, __, states: states[this.repeated])
+        layers[-1].attention.output.register_forward_pre_hook(
+            lambda _, states: tuple(state[this.masked][:, None] for state in states)
+        )
+
+    def _logits(self, copies: list[Copy], batches: list[list[int]]) -> Iterator[torch.Tensor]:
+        passes = [[copies[copy] for copy in batch] for batch in batches]
         # A pass has few masked places, so the large output head waits for those of many passes.
-        read = [(batch, self._masked_states(ids, places)) for batch, ids, places in self._passes(copies)]
         head = self.network.cls if self.network.config.model_type == "bert" else self.network.lm_head
-        order, states = [copy for batch, _ in read for copy in batch], torch.cat([part for _, part in read])
-        for start in range(0, len(order), self.budget):
-            yield order[start : start + self.budget], head(states[start : start + self.budget])
+        return map(head, torch.cat(self._side_by_side(self._masked_states, passes)).split(self.budget))
 
-    def _masked_states(self, ids: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
-        layers = self.network.base_model.encoder.layer
+    def _masked_states(self, copies: list[Copy]) -> torch.Tensor:
+        ids, places = zip(*copies, strict=True)
         # Before any attention, a state depends only on its token and position.
-        pairs = ids * ids.shape[1] + torch.arange(ids.shape[1], device=ids.device)
-        _, first, inverse = np.unique(pairs.cpu().numpy().ravel(), return_index=True, return_inverse=True)
-
-        def distinct(_: Any, states: tuple[torch.Tensor]) -> torch.Tensor:
-            return states[0].flatten(0, 1)[first]
-
-        def repeated(_: Any, __: Any, states: torch.Tensor) -> torch.Tensor:
-            return states[inverse].unflatten(0, ids.shape)
-
-        def masked_only(_: Any, states: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
-            return tuple(state[torch.arange(len(ids)), places][:, None] for state in states)
-
-        with ExitStack() as hooks:
-            attention = layers[0].attention.self
-            for projection in (attention.query, attention.key, attention.value):
-                hooks.enter_context(projection.register_forward_pre_hook(distinct))
-                hooks.enter_context(projection.register_forward_hook(repeated))
-            hooks.enter_context(layers[-1].attention.output.register_forward_pre_hook(masked_only))
-            return self.network.base_model(input_ids=ids).last_hidden_state[:, 0]
+        pairs = np.array(ids) * len(ids[0]) + np.arange(len(ids[0]))
+        _, distinct, repeated = np.unique(pairs, return_index=True, return_inverse=True)
+        self._pass.distinct, self._pass.repeated = distinct, torch.from_numpy(repeated.reshape(pairs.shape))
+        self._pass.masked = torch.arange(len(ids)), torch.tensor(places)
+        return self.network.base_model(input_ids=self._tensor(ids)).last_hidden_state[:, 0]

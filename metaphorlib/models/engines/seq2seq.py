@@ -52,9 +52,11 @@ class Seq2SeqEngine(Engine):
     def _encode(self, sources: list[Ids]) -> list[torch.Tensor]:
         states = dict(self._prompts)
         missing = [source for source in dict.fromkeys(sources) if source not in states]
-        for places in equal_length_batches([len(source) for source in missing], self.budget):
-            batch = [missing[place] for place in places]
-            encoded = self.network.get_encoder()(input_ids=self._tensor(batch)).last_hidden_state
+        lengths = [len(source) for source in missing]
+        passes = [[missing[place] for place in batch] for batch in equal_length_batches(lengths, self.budget)]
+        encoder = self.network.get_encoder()
+        read = self._side_by_side(lambda ids: encoder(input_ids=self._tensor(ids)).last_hidden_state, passes)
+        for batch, encoded in zip(passes, read, strict=True):
             states.update(zip(batch, encoded.to(self.network.device), strict=True))
         return [states[source] for source in sources]
 
