@@ -130,7 +130,6 @@ def compare(work):
         call = partial(peer.generate, texts, **settings) if settings else partial(peer.score, texts, contexts)
         calls |= {(kind, size): partial(call, size) for size in work.batch_sizes}
 
-    end = time.perf_counter() + SECONDS_FOR_TURNS
     first, expected = timed(ours)
     own, rates, times, differing = [first], [matrix_rate()], {}, {}
     for key, call in calls.items():
@@ -144,6 +143,8 @@ def compare(work):
             (key for key in times if key[0] in kinds), key=lambda key: median(times[key]), default=None
         )
 
+    # Work that is too long for several turns averages over the machine's changes by itself.
+    end = time.perf_counter() + (SECONDS_FOR_TURNS if times[fastest()][0] < SECONDS_FOR_TURNS / 4 else 0)
     while True:
         own.append(timed(ours)[0])
         rates.append(matrix_rate())

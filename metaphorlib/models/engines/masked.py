@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from metaphorlib.models.batching import equal_length_batches
+from metaphorlib.models.batching import equal_length_batches, padded_batches
 from metaphorlib.models.engines.common import Engine, Logprobs, read_logprobs
 from metaphorlib.models.tokens import Encoded, Ids
 
@@ -24,7 +24,7 @@ class MaskedEngine(Engine):
         # Sorted, so that sentences which differ in one token meet, and share the copy that masks it.
         order = sorted(range(len(sequences)), key=lambda index: sequences[index].ids)
         costs = [len(sequences[index].ids) ** 2 for index in order]
-        for group in equal_length_batches(costs, self.group_budget):
+        for group in padded_batches(costs, self.group_budget):
             yield self._score_group({order[place]: sequences[order[place]] for place in group})
 
     def _score_group(self, group: dict[int, Encoded]) -> Logprobs:
