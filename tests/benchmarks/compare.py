@@ -1,11 +1,12 @@
 """Time metaphorlib beside its peers: cache off, float32, the same threads. Run as `make benchmark`.
 
-Every peer does the whole work once at each batch size. Since a machine's speed wanders, metaphorlib and
-whichever peer is in the lead then take turns, and each keeps its median. Loading is not timed. The exit
-status is 1 if any outputs disagree.
+metaphorlib, each peer at each batch size, and a large matrix product all run in short turns, until each
+peer has done the whole work at some batch size. Loading is not timed. The exit status is 1 if any
+outputs disagree.
 """
 
 import argparse
+import io
 import math
 import random
 import resource
@@ -13,15 +14,16 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from functools import partial
 from multiprocessing import get_context
-from statistics import median
+from statistics import fmean
 from typing import NamedTuple
 from unittest.mock import patch
 
 import torch
 from peers import Minicons, Plain
+from race import race
 from transformers.pytorch_utils import Conv1D
 
 import metaphorlib as ml
@@ -29,7 +31,7 @@ from metaphorlib.models.engines.packing import PackedLinear
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOLERANCE = 1e-4
-SECONDS_FOR_TURNS = 120
+MATRIX = 2048
 
 
 class Work(NamedTuple):
@@ -95,12 +97,6 @@ def timed(function):
     return time.perf_counter() - start, result
 
 
-def matrix_rate():
-    """Floating-point operations a second, in a large matrix product."""
-    a, b = torch.randn(2, 2048, 2048)
-    return 2 * 2048**3 / min(timed(lambda: a @ b)[0] for _ in range(5))
-
-
 def count_operations(network):
     """A list that receives the operations of each product with the network's weights."""
     counts = []
@@ -112,61 +108,67 @@ def count_operations(network):
     return counts
 
 
-def compare(work):
+def prepare_product():
+    a, b = torch.randn(2, MATRIX, MATRIX)
+    return lambda: (a @ b).numel()
+
+
+def prepare_ours(work, texts, contexts, settings):
     model = ml.load_model(work.model)
     model.cache = None
-    texts, contexts, settings = requests_of(work, model)
     counts = count_operations(model._engine.network)
 
-    def ours():
+    def run():
         counts.clear()
-        if settings:
-            return [answer.text for answer in model.generate(texts, **settings)]
-        return [-math.log(perplexity) for perplexity in model.perplexity(texts, contexts)]
+        with redirect_stderr(io.StringIO()):
+            if settings:
+                return [answer.text for answer in model.generate(texts, **settings)], sum(counts)
+            return [-math.log(perplexity) for perplexity in model.perplexity(texts, contexts)], sum(counts)
 
-    calls = {}
-    for kind in [Plain] if settings else [Minicons, Plain]:
-        peer = kind(work.model, model.architecture)
-        call = partial(peer.generate, texts, **settings) if settings else partial(peer.score, texts, contexts)
-        calls |= {(kind, size): partial(call, size) for size in work.batch_sizes}
+    return run
 
-    first, expected = timed(ours)
-    own, rates, times, differing = [first], [matrix_rate()], {}, {}
-    for key, call in calls.items():
-        seconds, found = timed(call)
-        pairs = zip(found, expected, strict=True)
-        times[key] = [seconds]
-        differing[key] = sum(a != b if settings else abs(a - b) > TOLERANCE for a, b in pairs)
 
-    def fastest(kinds=(Minicons, Plain)):
-        return min(
-            (key for key in times if key[0] in kinds), key=lambda key: median(times[key]), default=None
-        )
+def prepare_peer(work, texts, contexts, settings, kind, size):
+    peer = kind(work.model, ml.load_model(work.model).architecture)
+    if settings:
+        return partial(peer.generate, texts, size, **settings)
+    return partial(peer.score, texts, contexts, size)
 
-    # Work that is too long for several turns averages over the machine's changes by itself.
-    end = time.perf_counter() + (SECONDS_FOR_TURNS if times[fastest()][0] < SECONDS_FOR_TURNS / 4 else 0)
-    while True:
-        own.append(timed(ours)[0])
-        rates.append(matrix_rate())
-        if time.perf_counter() > end:
-            break
-        times[leader := fastest()].append(timed(calls[leader])[0])
 
-    def cell(key):
-        faults = f", {differing[key]} differ" if differing[key] else ""
-        return f"{median(times[key]):.1f} s ({key[1]}){faults}"
-
-    seconds = median(own)
+def compare(work):
+    texts, _, settings = requests = requests_of(work, ml.load_model(work.model))
+    kinds = [Plain] if settings else [Minicons, Plain]
+    peers = {
+        (kind, size): partial(prepare_peer, work, *requests, kind, size)
+        for kind in kinds
+        for size in work.batch_sizes
+    }
+    runs = race(
+        {"ours": partial(prepare_ours, work, *requests), "product": prepare_product, **peers},
+        lambda runs: (
+            runs["ours"] and all(any(runs[kind, size] for size in work.batch_sizes) for kind in kinds)
+        ),
+    )
+    seconds = {name: fmean(taken for taken, _ in own) for name, own in runs.items() if own}
+    expected, operations = runs["ours"][0][1]
+    cells, agree = {Minicons: "", Plain: ""}, True
+    for kind in kinds:
+        best = min((name for name in peers if name[0] is kind and name in seconds), key=seconds.get)
+        pairs = zip(runs[best][0][1], expected, strict=True)
+        differing = sum(a != b if settings else abs(a - b) > TOLERANCE for a, b in pairs)
+        cells[kind] = f"{seconds[best]:.1f} s ({best[1]})" + (f", {differing} differ" if differing else "")
+        agree = agree and not differing
+    rate = 2 * MATRIX**3 / seconds["product"]
     row = [
         work.title,
         len(texts),
-        *(cell(key) if (key := fastest([kind])) else "" for kind in (Minicons, Plain)),
-        f"{seconds:.1f} s",
-        f"{median(times[fastest()]) / seconds:.1f}×",
-        f"{sum(counts) / seconds / median(rates):.0%}",
+        *cells.values(),
+        f"{seconds['ours']:.1f} s",
+        f"{min(seconds.get(name, math.inf) for name in peers) / seconds['ours']:.2f}×",
+        f"{operations / seconds['ours'] / rate:.0%} of {rate / 1e9:.0f}",
     ]
     print("|", " | ".join(map(str, row)), "|", flush=True)
-    return not any(differing.values())
+    return agree
 
 
 def score_many(count):
@@ -196,10 +198,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*WORKS, "scaling"], default=[*WORKS, "scaling"])
     chosen = parser.parse_args().only
-    print(f"{torch.get_num_threads()} threads, {matrix_rate() / 1e9:.0f} GFLOP/s in a large matrix product")
+    print(f"{torch.get_num_threads()} threads")
     if "scaling" in chosen:
         scaling()
-    print("\n| Work | Items | minicons (batch) | Plain (batch) | Ours | Speed-up | Share of matrix rate |")
+    print("\n| Work | Items | minicons (batch) | Plain (batch) | Ours | Speed-up | Share of GFLOP/s |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     agreed = [compare(work) for name, work in WORKS.items() if name in chosen]
     sys.exit(not all(agreed))

@@ -1,0 +1,57 @@
+"""Timing on a machine whose speed wanders: each contender is a process, and they run in short turns."""
+
+import time
+from itertools import cycle
+from multiprocessing import get_context
+
+import psutil
+
+SECONDS_PER_TURN = 0.25
+
+
+def race(contenders, finished):
+    """Each contender's complete runs, as (seconds, result), once `finished(runs)` is true.
+
+    A contender is a function that loads what it needs and returns the work, which is then repeated.
+    Only one runs at any moment, and its clock stands still while it waits.
+    """
+    spawn = get_context("spawn")
+    entrants = {}
+    try:
+        for name, prepare in contenders.items():
+            own_end, their_end = spawn.Pipe()
+            waited = spawn.RawValue("d")
+            process = spawn.Process(target=repeat, args=(prepare, their_end, waited))
+            process.start()
+            their_end.close()
+            entrants[name] = psutil.Process(process.pid), own_end, waited
+        paused_at = {}
+        for name, (process, pipe, _) in entrants.items():
+            pipe.recv()
+            process.suspend()
+            paused_at[name] = time.perf_counter()
+            pipe.send("go")
+        runs = {name: [] for name in entrants}
+        for name, (process, pipe, waited) in cycle(entrants.items()):
+            waited.value += time.perf_counter() - paused_at[name]
+            process.resume()
+            end = time.perf_counter() + SECONDS_PER_TURN
+            while (left := end - time.perf_counter()) > 0 and pipe.poll(left):
+                runs[name].append(pipe.recv())
+            process.suspend()
+            paused_at[name] = time.perf_counter()
+            if finished(runs):
+                return runs
+    finally:
+        for process, _, _ in entrants.values():
+            process.kill()
+
+
+def repeat(prepare, pipe, waited):
+    work = prepare()
+    pipe.send("ready")
+    pipe.recv()
+    while True:
+        start = time.perf_counter() - waited.value
+        result = work()
+        pipe.send((time.perf_counter() - waited.value - start, result))
