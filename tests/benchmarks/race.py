@@ -1,10 +1,12 @@
 """Timing on a machine whose speed wanders: each contender is a process, and they run in short turns."""
 
+import threading
 import time
 from itertools import cycle
 from multiprocessing import get_context
 
 import psutil
+from tqdm import tqdm
 
 SECONDS_PER_TURN = 0.25
 
@@ -48,6 +50,7 @@ def race(contenders, finished):
 
 
 def repeat(prepare, pipe, waited):
+    tqdm.set_lock(threading.RLock())  # its own lock would outlive a killed process
     work = prepare()
     pipe.send("ready")
     pipe.recv()

@@ -10,6 +10,7 @@ import torch
 
 from metaphorlib.models.batching import equal_length_batches, padded_batches
 from metaphorlib.models.engines.common import Engine, Logprobs, read_logprobs
+from metaphorlib.models.engines.packing import PackedLinear
 from metaphorlib.models.tokens import Encoded, Ids
 
 # A masked copy of a sentence, and the place in it that is scored.
@@ -73,9 +74,12 @@ class BertEngine(MaskedEngine):
         for projection in (attention.query, attention.key, attention.value):
             projection.register_forward_pre_hook(lambda _, states: states[0].flatten(0, 1)[this.distinct])
             projection.register_forward_hook(lambda _, __, states: states[this.repeated])
-        layers[-1].attention.output.register_forward_pre_hook(
-            lambda _, states: tuple(state[this.masked][:, None] for state in states)
-        )
+        last = layers[-1].attention
+        if isinstance(last.self.key, PackedLinear) and len(layers) > 1:
+            last.self = _AttentionFromMask(last.self, this)
+        else:
+            last.self.register_forward_hook(lambda _, __, found: (found[0][this.masked][:, None], None))
+        last.output.register_forward_pre_hook(lambda _, given: (given[0], given[1][this.masked][:, None]))
 
     def _logits(self, copies: list[Copy], batches: list[list[int]]) -> Iterator[torch.Tensor]:
         passes = [[copies[copy] for copy in batch] for batch in batches]
@@ -91,3 +95,26 @@ class BertEngine(MaskedEngine):
         self._pass.distinct, self._pass.repeated = distinct, torch.from_numpy(repeated.reshape(pairs.shape))
         self._pass.masked = torch.arange(len(ids)), torch.tensor(places)
         return self.network.base_model(input_ids=self._tensor(ids)).last_hidden_state[:, 0]
+
+
+class _AttentionFromMask(torch.nn.Module):
+    """Attention from the masked place alone, with no key or value computed for any token.
+
+    The key weights are applied to the one query, and the value weights to the one mixture of states.
+    The key bias would add the same to every score, which the softmax ignores.
+    """
+
+    def __init__(self, usual: Any, this_pass: threading.local) -> None:
+        super().__init__()
+        self._pass, self.query, self._bias = this_pass, usual.query, usual.value.bias
+        self._keys, self._values = (
+            layer.weight.to_dense().unflatten(0, (usual.num_attention_heads, -1))
+            for layer in (usual.key, usual.value)
+        )
+
+    def forward(self, states: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, None]:
+        heads, features = self._keys.shape[:2]
+        queries = self.query(states[self._pass.masked]).unflatten(1, (heads, features)) * features**-0.5
+        weights = (torch.einsum("chf,hfs->chs", queries, self._keys) @ states.mT).softmax(dim=-1)
+        mixed = torch.einsum("chs,hfs->chf", weights @ states, self._values)
+        return (mixed.flatten(1) + self._bias)[:, None], None
