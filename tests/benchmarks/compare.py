@@ -55,7 +55,7 @@ WORKS = {
         80,
         (16, 32, 64),
     ),
-    "roberta": Work("RoBERTa on SAT*", "FacebookAI/roberta-base", "rq2_perplexity", ["sat"], 6, (1, 4, 16)),
+    "roberta": Work("RoBERTa on SAT*", "FacebookAI/roberta-base", "rq2_perplexity", ["sat"], 16, (1, 4, 16)),
     "flan-t5": Work(
         "Flan-T5-base on SAT*", "google/flan-t5-base", "rq2_perplexity", ["sat"], 40, (16, 32, 64)
     ),
@@ -145,6 +145,7 @@ def compare(work):
     }
     runs = race(
         {"ours": partial(prepare_ours, work, *requests), "product": prepare_product, **peers},
+        ["product", *5 * ["ours", *peers]],
         lambda runs: (
             runs["ours"] and all(any(runs[kind, size] for size in work.batch_sizes) for kind in kinds)
         ),

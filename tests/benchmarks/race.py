@@ -11,11 +11,11 @@ from tqdm import tqdm
 SECONDS_PER_TURN = 0.25
 
 
-def race(contenders, finished):
+def race(contenders, turns, finished):
     """Each contender's complete runs, as (seconds, result), once `finished(runs)` is true.
 
     A contender is a function that loads what it needs and returns the work, which is then repeated.
-    Only one runs at any moment, and its clock stands still while it waits.
+    Only one runs at any moment, in the order of the names in `turns`. Its clock stands still while it waits.
     """
     spawn = get_context("spawn")
     entrants = {}
@@ -34,7 +34,8 @@ def race(contenders, finished):
             paused_at[name] = time.perf_counter()
             pipe.send("go")
         runs = {name: [] for name in entrants}
-        for name, (process, pipe, waited) in cycle(entrants.items()):
+        for name in cycle(turns):
+            process, pipe, waited = entrants[name]
             waited.value += time.perf_counter() - paused_at[name]
             process.resume()
             end = time.perf_counter() + SECONDS_PER_TURN
