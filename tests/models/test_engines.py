@@ -32,11 +32,13 @@ def tiny(request, tmp_path_factory):
     return Tiny(request.param, tmp_path_factory.mktemp(request.param))
 
 
-@pytest.fixture(params=["fast", "fast, small batches", "plain"])
+@pytest.fixture(params=["fast", "fast, small batches, not packed", "plain"])
 def model(request, tiny, monkeypatch):
     monkeypatch.setattr(attention, "_BLOCK", 16)
     if request.param == "plain":
         monkeypatch.setattr(engines, "FAST", engines.PLAIN)
+    if request.param != "fast":
+        monkeypatch.setattr(engines, "pack_weights", lambda _: None)
     model = ml.load_model(tiny.folder, batch_tokens=3 if "small" in request.param else 512)
     model.cache = None
     return model

@@ -84,6 +84,10 @@ class Tiny:
         self.network = (
             auto_class.from_config(config, attn_implementation="eager").eval().requires_grad_(False)
         )
+        # Biases start at zero, which would hide a shortcut that forgets one.
+        for name, bias in self.network.named_parameters():
+            if template == "masked" and name.endswith("bias"):
+                bias.normal_(std=0.3)
         self.network.save_pretrained(folder)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 

@@ -24,6 +24,7 @@ class Engine:
 
     def __init__(self, network: Any, budget: int) -> None:
         self.network, self.budget = network, budget
+        self.packed = any(isinstance(module, PackedLinear) for module in network.modules())
         # Writing computes one token of each answer per pass, so it can hold far more of them.
         self.writing_budget = 32 * budget
         # Work that is regrouped by length is taken, and cached, this much at a time.
@@ -45,8 +46,7 @@ class Engine:
         threads = torch.get_num_threads()
         streams = gcd(threads, _MOST_STREAMS)
         # Quantised and offloaded layers keep state between calls, so they must take passes in turn.
-        packed = any(isinstance(module, PackedLinear) for module in self.network.modules())
-        if not (packed and 1 < streams <= len(passes)):
+        if not (self.packed and 1 < streams <= len(passes)):
             return list(map(run, passes))
         pool = ThreadPoolExecutor(streams, initializer=torch.set_num_threads, initargs=(threads // streams,))
         # Passes that are left over would leave streams idle, so they get all the cores afterwards.

@@ -1,16 +1,14 @@
 """Masked models: one copy of the sentence for each token that is scored."""
 
-import threading
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
 import torch
 
 from metaphorlib.models.batching import equal_length_batches, padded_batches
+from metaphorlib.models.engines.bert_layers import BertLayers
 from metaphorlib.models.engines.common import Engine, Logprobs, read_logprobs
-from metaphorlib.models.engines.packing import PackedLinear
 from metaphorlib.models.tokens import Encoded, Ids
 
 # A masked copy of a sentence, and the place in it that is scored.
@@ -62,24 +60,15 @@ class MaskedEngine(Engine):
 
 
 class BertEngine(MaskedEngine):
-    """Skips what the first layer would repeat for each copy, and what the last would compute in vain."""
+    """After the last layer's attention only the masked place matters, so the rest is dropped there."""
 
     families = frozenset({"bert", "roberta", "xlm-roberta"})
 
     def __init__(self, network: Any, budget: int) -> None:
         super().__init__(network, budget)
-        self._pass = this = threading.local()
-        layers = network.base_model.encoder.layer
-        attention = layers[0].attention.self
-        for projection in (attention.query, attention.key, attention.value):
-            projection.register_forward_pre_hook(lambda _, states: states[0].flatten(0, 1)[this.distinct])
-            projection.register_forward_hook(lambda _, __, states: states[this.repeated])
-        last = layers[-1].attention
-        if isinstance(last.self.key, PackedLinear) and len(layers) > 1:
-            last.self = _AttentionFromMask(last.self, this)
-        else:
-            last.self.register_forward_hook(lambda _, __, found: (found[0][this.masked][:, None], None))
-        last.output.register_forward_pre_hook(lambda _, given: (given[0], given[1][this.masked][:, None]))
+        if self.packed:
+            base = network.base_model
+            base.encoder = BertLayers(base.encoder, network.config.num_attention_heads)
 
     def _logits(self, copies: list[Copy], batches: list[list[int]]) -> Iterator[torch.Tensor]:
         passes = [[copies[copy] for copy in batch] for batch in batches]
@@ -88,33 +77,13 @@ class BertEngine(MaskedEngine):
         return map(head, torch.cat(self._side_by_side(self._masked_states, passes)).split(self.budget))
 
     def _masked_states(self, copies: list[Copy]) -> torch.Tensor:
-        ids, places = zip(*copies, strict=True)
-        # Before any attention, a state depends only on its token and position.
-        pairs = np.array(ids) * len(ids[0]) + np.arange(len(ids[0]))
-        _, distinct, repeated = np.unique(pairs, return_index=True, return_inverse=True)
-        self._pass.distinct, self._pass.repeated = distinct, torch.from_numpy(repeated.reshape(pairs.shape))
-        self._pass.masked = torch.arange(len(ids)), torch.tensor(places)
-        return self.network.base_model(input_ids=self._tensor(ids)).last_hidden_state[:, 0]
+        base = self.network.base_model
+        ids, places = self._tensor([ids for ids, _ in copies]), torch.tensor([place for _, place in copies])
+        if self.packed:
+            return base.encoder(base.embeddings(input_ids=ids), ids, places)
 
+        def narrow(_: Any, states: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+            return tuple(state[torch.arange(len(ids)), places][:, None] for state in states)
 
-class _AttentionFromMask(torch.nn.Module):
-    """Attention from the masked place alone, with no key or value computed for any token.
-
-    The key weights are applied to the one query, and the value weights to the one mixture of states.
-    The key bias would add the same to every score, which the softmax ignores.
-    """
-
-    def __init__(self, usual: Any, this_pass: threading.local) -> None:
-        super().__init__()
-        self._pass, self.query, self._bias = this_pass, usual.query, usual.value.bias
-        self._keys, self._values = (
-            layer.weight.to_dense().unflatten(0, (usual.num_attention_heads, -1))
-            for layer in (usual.key, usual.value)
-        )
-
-    def forward(self, states: torch.Tensor, *_: Any, **__: Any) -> tuple[torch.Tensor, None]:
-        heads, features = self._keys.shape[:2]
-        queries = self.query(states[self._pass.masked]).unflatten(1, (heads, features)) * features**-0.5
-        weights = (torch.einsum("chf,hfs->chs", queries, self._keys) @ states.mT).softmax(dim=-1)
-        mixed = torch.einsum("chs,hfs->chf", weights @ states, self._values)
-        return (mixed.flatten(1) + self._bias)[:, None], None
+        with base.encoder.layer[-1].attention.output.register_forward_pre_hook(narrow):
+            return base(input_ids=ids).last_hidden_state[:, 0]

@@ -13,14 +13,18 @@ _ACTIVATION_AFTER = {"dense": "intermediate_act_fn", "c_fc": "act", "wi_0": "act
 class PackedLinear(torch.nn.Module):
     """A linear layer in oneDNN, through the two operations that torch.compile uses for frozen weights."""
 
-    def __init__(self, layer: Any, activation: tuple[str, str] | None) -> None:
+    def __init__(
+        self, weight: torch.Tensor, bias: torch.Tensor | None, activation: tuple[str, str] | None = None
+    ) -> None:
         super().__init__()
-        weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
-        self.weight, self.bias = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256), layer.bias
+        self.weight, self.bias = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256), bias
         self._activation, self._form = activation or ("none", "")
 
-    def forward(self, states: torch.Tensor) -> torch.Tensor:
+    def forward(self, states: torch.Tensor, plus: torch.Tensor | None = None) -> torch.Tensor:
+        """`plus` is added within the product, in a layer that has no activation."""
         product = torch.ops.mkldnn._linear_pointwise
+        if plus is not None:
+            return product.binary(states, plus, self.weight, self.bias, "add")
         return product(states, self.weight, self.bias, self._activation, [], self._form)
 
 
@@ -37,7 +41,9 @@ def pack_weights(network: Any) -> None:
             name for name, layer in block.named_children() if type(layer) in (torch.nn.Linear, Conv1D)
         ]:
             activation = _in_onednn(getattr(block, _ACTIVATION_AFTER.get(name, ""), None))
-            setattr(block, name, PackedLinear(getattr(block, name), activation))
+            layer = getattr(block, name)
+            weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+            setattr(block, name, PackedLinear(weight, layer.bias, activation))
             if activation:
                 setattr(block, _ACTIVATION_AFTER[name], torch.nn.Identity())
 
