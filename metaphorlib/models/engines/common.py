@@ -49,14 +49,11 @@ class Engine:
         if not (self.packed and 1 < streams <= len(passes)):
             return list(map(run, passes))
         pool = ThreadPoolExecutor(streams, initializer=torch.set_num_threads, initargs=(threads // streams,))
-        # Passes that are left over would leave streams idle, so they get all the cores afterwards.
-        whole_rounds = len(passes) - len(passes) % streams
         try:
-            results = list(pool.map(torch.inference_mode()(run), passes[:whole_rounds]))
+            return list(pool.map(torch.inference_mode()(run), passes))
         finally:
             pool.shutdown()
             torch.set_num_threads(threads)
-        return [*results, *map(run, passes[whole_rounds:])]
 
     def _write_with_transformers(self, writers: list[Writer], **inputs: Any) -> None:
         """Let transformers keep the cache, while the writers choose the tokens and when to stop."""

@@ -23,7 +23,8 @@ class MaskedEngine(Engine):
         # Sorted, so that sentences which differ in one token meet, and share the copy that masks it.
         order = sorted(range(len(sequences)), key=lambda index: sequences[index].ids)
         costs = [len(sequences[index].ids) ** 2 for index in order]
-        for group in padded_batches(costs, self.group_budget):
+        # Copies of equal length share a pass, so a group must be large to fill its passes.
+        for group in padded_batches(costs, 4 * self.group_budget):
             yield self._score_group({order[place]: sequences[order[place]] for place in group})
 
     def _score_group(self, group: dict[int, Encoded]) -> Logprobs:
@@ -34,6 +35,8 @@ class MaskedEngine(Engine):
         copies = list(tokens)
         found: dict[Copy, dict[int, float]] = {}
         batches = list(equal_length_batches([len(masked) for masked, _ in copies], self.budget))
+        # Largest first, so that passes which run side by side end together.
+        batches.sort(key=lambda batch: len(batch) * len(copies[batch[0]][0]), reverse=True)
         order = chain.from_iterable(batches)
         for logits in self._logits(copies, batches):
             wanted = {
