@@ -83,7 +83,7 @@ def live_trials(
     sampling = Sampling.checked(
         parameters.max_new_tokens, parameters.temperature, parameters.seed, [WORDING["separator"]]
     )
-    rows = []
+    rows: list[dict[str, Any]] = []
     for condition, asked in prompts.items():
         with naming_sets(corpus, sets):
             rows += _ask(model, [Prompt(text, chat=False) for text in asked], sampling, described, condition)
