@@ -15,7 +15,6 @@
 # the method are in {doc}`/cot/paraphrase`. Reading time: about 8 minutes.
 
 # %%
-from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import comparison
 
 # A row for each model, corpus and statistic.
@@ -27,6 +26,7 @@ import pandas as pd
 from metaphorlib import charts, page
 from metaphorlib.charts import models
 from metaphorlib.page import comparisons
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import findings
 from metaphorlib.studies.comparison import evidence, pick
 from metaphorlib.studies.cot_prompts import CONDITIONS

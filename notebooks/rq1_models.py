@@ -15,7 +15,6 @@
 # The methods are in {doc}`/rq1/perplexity` and {doc}`/rq1/identification`. Reading time: about 12 minutes.
 
 # %%
-from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import comparison
 
 # A row for each model, corpus and statistic.
@@ -28,6 +27,7 @@ import pandas as pd
 from metaphorlib import charts, page
 from metaphorlib.charts import models
 from metaphorlib.page import comparisons
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import findings
 from metaphorlib.studies.comparison import evidence, pick, side_by_side
 from metaphorlib.studies.findings import tally

@@ -15,9 +15,7 @@
 # methods are in {doc}`/rq2/perplexity` and {doc}`/rq2/choice`. Reading time: about 10 minutes.
 
 # %%
-from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import comparison
-from metaphorlib.studies.rq2_perplexity import KINDS
 
 # A row for each model, corpus and statistic.
 perplexity = comparison.results("rq2_perplexity")
@@ -27,10 +25,11 @@ choice = comparison.results("rq2_choice")
 from metaphorlib import charts, page
 from metaphorlib.charts import models
 from metaphorlib.page import comparisons
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import findings
 from metaphorlib.studies.comparison import evidence, pick, side_by_side
 from metaphorlib.studies.findings import tally
-from metaphorlib.studies.rq2_perplexity import CHANCE
+from metaphorlib.studies.rq2_perplexity import CHANCE, KINDS
 
 SOLVED, GAP = "Questions solved", "Literal minus metaphoric accuracy"
 comparisons.sources(perplexity, choice)
