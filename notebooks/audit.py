@@ -107,7 +107,8 @@ page.say(
         *(count or "none" for count in marks.sum())
     )
 )
-page.table(marks.groupby(where.rename("Table"), sort=False).sum(), "The scorecard, by table")
+by_table = [cells["paper"].map(PAPERS).rename("Paper"), cells["table"].rename("Table")]
+page.table(marks.groupby(by_table, sort=False).sum(), "The scorecard, by table")
 
 
 SPELT_OUT = {
