@@ -182,6 +182,7 @@ charts.show(
 )
 page.say(
     "On Jankowiak, written answers score {span}. They are significantly better than guessing for {able}. "
+    "Labels that cannot be read count as wrong, and can put a score far below chance. "
     "A {term}`forced choice` shows what a model prefers even when it cannot keep to the format.",
     span=span,
     able=tally(asked, (asked["p"] < ALPHA) & (asked["value"] > 1 / 3)),

@@ -7,6 +7,7 @@ import pandas as pd
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.comparison import LIVE, PRINTED, RECOMPUTED, evidence, pick, side_by_side
 from metaphorlib.studies.cot_prompts import CONDITIONS
+from metaphorlib.studies.rq2_perplexity import CHANCE
 
 RATIOS = {"metaphor/literal": "Metaphor ÷ literal", "anomaly/metaphor": "Anomaly ÷ metaphor"}
 CONFUSIONS = {"LM": "Literal and metaphor", "MA": "Metaphor and anomaly", "LA": "Literal and anomaly"}
@@ -62,6 +63,12 @@ def rq1(perplexity: pd.DataFrame, identification: pd.DataFrame) -> Answer:
             f"Asked to label Jankowiak's triples, {tally(asked, above)} do significantly better than chance. "
             f"The best is {_named(best)}, with {best['value']:.0%} of labels right."
         )
+    unparsed = evidence(pick(identification, "unparsed"), "jankowiak", "generated")
+    if len(off_format := unparsed[unparsed["value"] > 1 / 2]):
+        grounds.append(
+            f"Most of the labels asked of {_all_named(off_format)} are missing or cannot be read. They count "
+            "as wrong, but show a failure to keep to the format, not a mistaken view of the sentences."
+        )
     verdict = (
         f"{how_many(both, both['p'] < ALPHA).capitalize()} models find a metaphor significantly less likely "
         f"than a literal sentence on both corpora tested, and {how_many(nonsense, nonsense['p'] < ALPHA)} "
@@ -100,6 +107,14 @@ def rq2(perplexity: pd.DataFrame, choice: pd.DataFrame) -> Answer:
         verdict += (
             f" Asked outright, {how_many(asked, easier)} models tested do better on them "
             f"({_counts(asked, easier)})."
+        )
+    solved = evidence(pick(choice, "accuracy"), "sat", "generated")
+    able = (solved["p"] < ALPHA) & (solved["value"] > CHANCE)
+    if len(guessing := solved[~able & solved["run"].isin(asked["run"])]):
+        verdict += f" That count includes {guessing['model'].nunique()} that did no better than guessing."
+        grounds.append(
+            "When asked, a model that does not significantly beat chance says little about metaphor, "
+            f"whatever its gap. That goes for {_all_named(guessing)}."
         )
     return Answer(verdict, grounds)
 
@@ -150,6 +165,10 @@ def _counts(rows: pd.DataFrame, holds: pd.Series) -> str:
 
 def _named(row: pd.Series) -> str:
     return f"{row['name']} ({'live' if row['source'] in LIVE else row['source'].lower()})"
+
+
+def _all_named(rows: pd.DataFrame) -> str:
+    return " and ".join(_named(row) for _, row in rows.iterrows())
 
 
 def _points(gaps: pd.DataFrame) -> str:

@@ -92,6 +92,25 @@ def test_a_verdict_follows_the_evidence(save):
     assert "significantly harder for 0 of 1 recomputed models and 1 of 2 live models" in answer().grounds[0]
 
 
+@pytest.mark.parametrize(
+    ("value", "p", "guesses"), [(0.5, 0.001, False), (0.22, 0.4, True), (0.02, 0.001, True)]
+)
+def test_a_gap_of_a_model_that_guesses_comes_with_a_warning(save, value, p, guesses):
+    save("a", gap(), source="recorded")
+    solved = [["generated", "all", "accuracy", value, None, None, p, 9]]
+    save("b", gap(-0.02, 0.01, "generated") + solved, "rq2_choice", source="recorded")
+    answer = findings.rq2(comparison.results("rq2_perplexity"), comparison.results("rq2_choice"))
+    assert ("includes 1 that did no better than guessing" in answer.verdict) == guesses
+    assert answer.grounds[-1].endswith("That goes for b (recomputed).") == guesses
+
+
+def test_a_model_that_does_not_keep_to_the_format_is_named():
+    rows = [comparison.results(chapter, own=False) for chapter in ("rq1_perplexity", "rq1_identification")]
+    assert "labels asked of flan-t5-base (live) are missing" in findings.rq1(*rows).grounds[-1]
+    in_format = rows[1][rows[1]["name"] != "flan-t5-base"]
+    assert "are missing" not in " ".join(findings.rq1(rows[0], in_format).grounds)
+
+
 @pytest.mark.parametrize(("low", "helped"), [(0.2, 1), (-0.2, 0)])
 def test_a_rationale_helps_only_if_its_interval_clears_zero(save, low, helped):
     rows = [[method, "qud", "condition_effect", 0.5, low, 1, None, 9] for method in ("generated", "forced")]
