@@ -43,9 +43,16 @@ def parse_letter(response: str) -> str | None:
 
 
 def forced_answers(response: str, condition: str) -> list[str]:
-    """The four ways to finish a response: the model's own rationale, up to its choice, and each letter."""
+    """The four ways to finish a response: the model's own rationale, up to its choice, and each letter.
+
+    The letters are written as the model wrote its own. A bracket that it would never write is so unlikely
+    that it would decide the choice.
+    """
+    letters, closing = list(LETTERS), ")"
     if (place := _place_of_letter(response)) is not None:
-        lead = response[:place]
+        lead, own, after = response[:place], response[place], response[place + 1 : place + 2]
+        letters = [letter.upper() for letter in letters] if own.isupper() else letters
+        closing = after if after in (")", ".") else ""
     elif condition in DIRECT:
         lead = ""
     elif cue := _CUE.search(response):
@@ -53,7 +60,7 @@ def forced_answers(response: str, condition: str) -> list[str]:
     else:
         lead = f"{response.rstrip()}\n{WORDING['rationale_cue']} "
     gap = " " if condition in DIRECT else "\n\n"
-    return [f"{gap}{lead.lstrip()}{letter})" for letter in LETTERS]
+    return [f"{gap}{lead.lstrip()}{letter}{closing}" for letter in letters]
 
 
 def materials(corpus: Corpus, parameters: ParaphraseParameters, encoding: str | None) -> dict[str, Any]:

@@ -62,6 +62,28 @@ def test_a_forced_choice_keeps_the_rationale_and_drops_the_choice(response, cond
     assert forced_answers(response, condition) == [f"{first[:-2]}{letter})" for letter in "abcd"]
 
 
+@pytest.mark.parametrize(
+    ("response", "condition", "answers"),
+    [
+        ("d", "no_rationale", [" a", " b", " c", " d"]),
+        ("d\n", "qud", ["\n\na", "\n\nb", "\n\nc", "\n\nd"]),
+        (" B. He is strong.", "no_rationale", [" A.", " B.", " C.", " D."]),
+        (" **(C)**", "options_only", [" **(A)", " **(B)", " **(C)", " **(D)"]),
+    ],
+)
+def test_forced_letters_are_written_as_the_model_wrote_its_own(response, condition, answers):
+    assert forced_answers(response, condition) == answers
+
+
+def test_a_model_that_writes_a_bare_letter_is_forced_to_its_greedy_one():
+    corpus = load_corpus("starter-paraphrases", limit=8)
+    parameters = ParaphraseParameters(conditions="no_rationale", shots=2, orders=1, temperature=0)
+    trials = STUDY.trials(load_model("google/flan-t5-base"), corpus, parameters)
+    written, forced = (trials[trials["method"] == method] for method in ("generated", "forced"))
+    assert written["response"].isin(list("abcd")).sum() >= 4
+    assert list(written["letter"]) == list(forced["letter"])
+
+
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from(["qud", "no_rationale"]))
 def test_every_forced_answer_reads_as_its_letter(response, condition):
     assert [parse_letter(answer) for answer in forced_answers(response, condition)] == list("abcd")
