@@ -210,7 +210,8 @@ comparisons.answer(findings.cot(paraphrase))
 
 # %% [markdown]
 # **The limits of this evidence.** The models are few. One that guesses may be unable to use a rationale, and
-# one near the top of the scale has little room to gain, so neither is a strong test. Choosing among four
-# paraphrases is easier than explaining a metaphor, and the options themselves hold clues. Unreadable answers
-# are left out, so two prompts may be scored on different metaphors. "Credibly" means that one 95% interval
-# excludes zero, with no correction for making many comparisons.
+# one near the top of the scale has little room to gain, so neither is a strong test. Nor is one that reads
+# the worked rationales but writes only a letter, as Flan-T5-base does. Choosing among four paraphrases is
+# easier than explaining a metaphor, and the options themselves hold clues. Unreadable answers are left out,
+# so two prompts may be scored on different metaphors. "Credibly" means that one 95% interval excludes zero,
+# with no correction for making many comparisons.

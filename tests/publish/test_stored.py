@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from io import StringIO
 
 import pandas as pd
 import pytest
@@ -38,6 +39,17 @@ def test_every_recorded_model_is_stored():
     assert files == {run.id for run in stored.recorded_runs()}
 
 
+def test_every_run_of_the_full_edition_is_stored_on_the_corpora_and_on_the_starter_sets():
+    runs = stored.full_edition()
+    known = {file: summaries.read(file)["provenance"] for file in summaries.STORED.glob("*/*.json")}
+    live = [(file.parent.name, facts["model"]) for file, facts in known.items() if facts["source"] == "live"]
+    assert sorted(live) == sorted((run.chapter, run.model.name) for run in runs)
+    for run in runs:
+        rows = pd.read_csv(summaries.STORED / "starter" / f"{run.chapter}.csv")
+        found = rows[rows["model"] == run.model.name].groupby("data")["set"].nunique()
+        assert dict(found) == {name: ml.load_corpus(name).sets for name in run.study.starter}, run.label
+
+
 def test_an_update_from_an_empty_cache_loses_no_stored_result(tmp_path, monkeypatch):
     monkeypatch.setenv("METAPHORLIB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(summaries, "STORED", shutil.copytree(summaries.STORED, tmp_path / "results"))
@@ -58,6 +70,23 @@ def test_stored_starter_scores_are_recomputed():
     both = trials.merge(found.query("model == 'openai-community/gpt2'"), on=["data", "set", "label"])
     assert len(both) == 60
     assert list(both["perplexity_x"]) == pytest.approx(list(both["perplexity_y"]), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("chapter", "data", "trial", "outcome"),
+    [
+        ("rq1_identification", "starter-two-term", "gold", "given"),
+        ("rq2_choice", "starter-analogies", "position", "chosen"),
+    ],
+)
+def test_stored_starter_answers_are_recomputed(chapter, data, trial, outcome):
+    name, index = "google/flan-t5-base", ["set", "method", trial]
+    trials = ml.Run(chapter, name, data=data, limit=2).trials().query("method != 'perplexity'")
+    expected = pd.read_csv(StringIO(trials.to_csv())).set_index(index)[outcome]
+    found = pd.read_csv(summaries.STORED / "starter" / f"{chapter}.csv").query("model == @name")
+    found = found[found["method"] != "perplexity"].set_index(index)[outcome]
+    assert len(expected) >= 20 and expected.nunique() > 1
+    assert list(found[expected.index].fillna("")) == list(expected.fillna(""))
 
 
 def test_the_stored_audit_is_recomputed():
