@@ -111,7 +111,7 @@ def rq2(perplexity: pd.DataFrame, choice: pd.DataFrame) -> Answer:
     solved = evidence(pick(choice, "accuracy"), "sat", "generated")
     able = (solved["p"] < ALPHA) & (solved["value"] > CHANCE)
     if len(guessing := solved[~able & solved["run"].isin(asked["run"])]):
-        verdict += f" That count includes {guessing['model'].nunique()} that did no better than guessing."
+        verdict += f" Of those asked, {guessing['model'].nunique()} did no better than guessing."
         grounds.append(
             "When asked, a model that does not significantly beat chance says little about metaphor, "
             f"whatever its gap. That goes for {_all_named(guessing)}."

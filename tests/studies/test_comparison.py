@@ -100,7 +100,7 @@ def test_a_gap_of_a_model_that_guesses_comes_with_a_warning(save, value, p, gues
     solved = [["generated", "all", "accuracy", value, None, None, p, 9]]
     save("b", gap(-0.02, 0.01, "generated") + solved, "rq2_choice", source="recorded")
     answer = findings.rq2(comparison.results("rq2_perplexity"), comparison.results("rq2_choice"))
-    assert ("includes 1 that did no better than guessing" in answer.verdict) == guesses
+    assert ("Of those asked, 1 did no better than guessing" in answer.verdict) == guesses
     assert answer.grounds[-1].endswith("That goes for b (recomputed).") == guesses
 
 
