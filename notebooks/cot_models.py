@@ -61,7 +61,7 @@ page.say("With no rationale, the mean is significantly above guessing for {beats
 models.show_apart(means, "appropriateness", MEAN, reference=CHANCE)
 
 # %% [markdown]
-# The same means against size show what scale buys. Only written answers are drawn, and only under the two
+# The next chart sets the same means against size. Only written answers are drawn, and only under the two
 # theory-based prompts and the prompt with no rationale. The sizes of OpenAI's models are estimates.
 
 # %% tags=["hide-input"]
