@@ -26,12 +26,11 @@ import pandas as pd
 from metaphorlib import charts, page
 from metaphorlib.charts import models
 from metaphorlib.page import comparisons
-from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import findings
 from metaphorlib.studies.comparison import evidence, pick
 from metaphorlib.studies.cot_prompts import CONDITIONS
 from metaphorlib.studies.cot_summary import CHANCE
-from metaphorlib.studies.findings import tally
+from metaphorlib.studies.findings import beats_chance, tally
 
 # A researcher's own rationale types follow the paper's, under their own names.
 added = paraphrase.query("measure == 'appropriateness' and group not in @CONDITIONS")["group"]
@@ -51,7 +50,7 @@ comparisons.sources(paraphrase)
 # %% tags=["hide-input"]
 means = pick(paraphrase, "appropriateness", conditions)
 plain = evidence(means, "katz", "generated").query("group == 'no_rationale'")
-beats_guessing = tally(plain, (plain["p"] < ALPHA) & (plain["value"] > CHANCE))
+beats_guessing = tally(plain, beats_chance(plain, CHANCE))
 charts.show(
     models.by_model(means, MEAN, reference=CHANCE),
     "Appropriateness by model and prompt",

@@ -27,10 +27,9 @@ import pandas as pd
 from metaphorlib import charts, page
 from metaphorlib.charts import models
 from metaphorlib.page import comparisons
-from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import findings
 from metaphorlib.studies.comparison import evidence, pick, side_by_side
-from metaphorlib.studies.findings import tally
+from metaphorlib.studies.findings import beats_chance, tally
 
 CHANCE = {"cardillo": 1 / 2, "jankowiak": 1 / 3, "green": 1 / 3}
 comparisons.sources(perplexity, identification)
@@ -72,7 +71,7 @@ page.say(
 lowest = pick(perplexity, "lowest", {"literal": "literal"})
 LOWEST = "Sets with the literal sentence lowest"
 triples = evidence(lowest, "jankowiak")
-reliable = tally(triples, (triples["p"] < ALPHA) & (triples["value"] > 1 / 3))
+reliable = tally(triples, beats_chance(triples, 1 / 3))
 charts.show(
     models.by_size(lowest.assign(chance=lowest["data"].map(CHANCE)), LOWEST, percent=True, first="Jankowiak"),
     "How often the literal sentence is the least surprising",
@@ -185,7 +184,7 @@ page.say(
     "Labels that cannot be read count as wrong, and can put a score far below chance. "
     "A {term}`forced choice` shows what a model prefers even when it cannot keep to the format.",
     span=span,
-    able=tally(asked, (asked["p"] < ALPHA) & (asked["value"] > 1 / 3)),
+    able=tally(asked, beats_chance(asked, 1 / 3)),
 )
 models.show_apart(right, "accuracy when asked", "Labels right", percent=True)
 

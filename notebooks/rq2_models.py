@@ -28,7 +28,7 @@ from metaphorlib.page import comparisons
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies import findings
 from metaphorlib.studies.comparison import evidence, pick, side_by_side
-from metaphorlib.studies.findings import tally
+from metaphorlib.studies.findings import beats_chance, tally
 from metaphorlib.studies.rq2_perplexity import CHANCE, KINDS
 
 SOLVED, GAP = "Questions solved", "Literal minus metaphoric accuracy"
@@ -44,7 +44,7 @@ comparisons.sources(perplexity, choice)
 # %% tags=["hide-input"]
 solved = pick(perplexity, "accuracy", KINDS)
 overall = evidence(pick(perplexity, "accuracy"), "sat")
-above_chance = tally(overall, (overall["p"] < ALPHA) & (overall["value"] > CHANCE))
+above_chance = tally(overall, beats_chance(overall, CHANCE))
 papers = overall.query("source == 'Recomputed'")
 charts.show(
     models.by_size(solved, SOLVED, reference=CHANCE, percent=True),
@@ -159,7 +159,7 @@ page.say(
     "models measured both ways, asking beats perplexity for {better}. Where a printed value is far from its "
     "recomputation, {doc}`/chapters/audit` gives the cause.",
     span=span,
-    able=tally(asked, (asked["p"] < ALPHA) & (asked["value"] > CHANCE)),
+    able=tally(asked, beats_chance(asked, CHANCE)),
     better=tally(both_ways, both_ways["value"] > both_ways["value_perplexity"]),
 )
 models.show_apart(chosen, "accuracy when asked", SOLVED, reference=CHANCE, percent=True)

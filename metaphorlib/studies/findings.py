@@ -29,6 +29,11 @@ def tally(rows: pd.DataFrame, holds: pd.Series, unit: str = "models") -> str:
     return " and ".join(counts) or f"0 {unit}, since none has such results"
 
 
+def beats_chance(rows: pd.DataFrame, chance: float) -> pd.Series:
+    """Whether each value is significantly above chance. A small p alone may mean that it is below."""
+    return (rows["p"] < ALPHA) & (rows["value"] > chance)
+
+
 def how_many(rows: pd.DataFrame, holds: pd.Series) -> str:
     """A word to put before "models". A model that has several rows counts if it holds in all of them."""
     share = holds.groupby(rows["model"]).all().mean()
@@ -58,7 +63,7 @@ def rq1(perplexity: pd.DataFrame, identification: pd.DataFrame) -> Answer:
     ]
     if len(asked := evidence(pick(identification, "accuracy"), "jankowiak", "generated")):
         best = asked.loc[asked["value"].idxmax()]
-        above = (asked["p"] < ALPHA) & (asked["value"] > 1 / 3)
+        above = beats_chance(asked, 1 / 3)
         grounds.append(
             f"Asked to label Jankowiak's triples, {tally(asked, above)} do significantly better than chance. "
             f"The best is {_named(best)}, with {best['value']:.0%} of labels right."
@@ -109,8 +114,7 @@ def rq2(perplexity: pd.DataFrame, choice: pd.DataFrame) -> Answer:
             f"({_counts(asked, easier)})."
         )
     solved = evidence(pick(choice, "accuracy"), "sat", "generated")
-    able = (solved["p"] < ALPHA) & (solved["value"] > CHANCE)
-    if len(guessing := solved[~able & solved["run"].isin(asked["run"])]):
+    if len(guessing := solved[~beats_chance(solved, CHANCE) & solved["run"].isin(asked["run"])]):
         verdict += f" Of those asked, {guessing['model'].nunique()} did no better than guessing."
         grounds.append(
             "When asked, a model that does not significantly beat chance says little about metaphor, "
