@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.papers import STUDIES
@@ -59,16 +60,49 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+class _Once(argparse.Action):
+    """Store a flag's value. A second one is refused, since it would silently replace the first."""
+
+    given = False
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        if self.given:
+            raise argparse.ArgumentError(self, "takes one value, and was given more than once")
+        self.given = True
+        setattr(namespace, self.dest, values)
+
+
+class _Switch(_Once, argparse.BooleanOptionalAction):
+    """Store whether `--flag` or `--no-flag` was given."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        super().__call__(parser, namespace, not str(option_string).startswith("--no-"))
+
+
+class _Parameter(argparse.Action):
+    """Collect `-p NAME VALUE` in a dictionary, and refuse a name that is already there."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        name, value = values
+        if name in namespace.p:
+            raise argparse.ArgumentError(self, f"{name} takes one value, and was given more than once")
+        namespace.p = namespace.p | {name: value}
+
+
 def _parser() -> argparse.ArgumentParser:
     about = "An executable book on how language models handle metaphor."
     parser = argparse.ArgumentParser(prog="metaphorlib", description=about, allow_abbrev=False)
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
-        return subparsers.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        added = subparsers.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        added.register("action", None, _Once)  # for each argument that names no action of its own
+        return added
 
     init = command("init", "copy the book's sources into a new folder")
     init.add_argument("folder", metavar="DIR", type=Path)
+
+    command("upgrade", "take this release's pages and notebooks, and keep your own edits")
 
     build = command("build", "execute the runs in study.toml and write the site")
     build.add_argument("--model", action="append", default=[], help=f"run it in all chapters too: {_MODEL}")
@@ -90,7 +124,9 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "execute one chapter with one model, and add its page to the site")
     run.add_argument("chapter", metavar="CHAPTER", help=f"{', '.join(STUDIES)}, or a notebook of yours")
     run.add_argument("--data", metavar="NAME_OR_FILE", action="append", help="in place of its own corpora")
-    run.add_argument("-p", metavar=("NAME", "VALUE"), nargs=2, action="append", help="set a parameter")
+    run.add_argument(
+        "-p", metavar=("NAME", "VALUE"), nargs=2, action=_Parameter, default={}, help="set a parameter"
+    )
     run.add_argument("--no-site", action="store_true", help="keep the summary and print its id; make no page")
 
     score = command("score", "print each sentence's perplexity as CSV")
@@ -132,8 +168,8 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--quantize", choices=["4bit", "8bit"], help="load the weights through bitsandbytes")
     add("--device-map", metavar="DEVICE", help="cpu, cuda, cuda:1, mps or auto; default: the best there is")
     add("--batch-tokens", metavar="N", type=_positive, help="tokens in one pass; default: 512")
-    add("--score-first-token", action="store_true", help="causal models: score it after a start token")
-    add("--masking", choices=["token", "within-word"], help="masked models; default: token")
+    add("--score-first-token", action=_Switch, help="causal models; default: score it, after a start token")
+    add("--masking", choices=["token", "within-word"], help="masked models; default: within-word")
     add("--thinking", choices=["on", "off"], help="switch a reasoning model's thoughts; default: its own")
     add("--thinking-tokens", metavar="N", type=_positive, help="room for them; default: 2048, or 8192 served")
     add("--plain-path", action="store_true", help="take none of the shortcuts that make a local model fast")

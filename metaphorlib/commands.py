@@ -23,6 +23,14 @@ def init_command(arguments: Namespace) -> None:
     print(f"The book's sources are in {arguments.folder}. Run `metaphorlib build` there.", file=sys.stderr)
 
 
+def upgrade_command(_: Namespace) -> None:
+    from metaphorlib.publish import book
+    from metaphorlib.publish.upgrade import upgrade
+
+    with book.locked(root := find_book()):
+        print(*upgrade(root), sep="\n")
+
+
 def build_command(arguments: Namespace) -> None:
     from metaphorlib.publish import book, cluster, sweep
     from metaphorlib.publish.edition import Entry, Planner
@@ -59,7 +67,7 @@ def run_command(arguments: Namespace) -> None:
     from metaphorlib.publish import book, pages, records, sweep
     from metaphorlib.publish.edition import Entry, Planner
 
-    root, parameters = find_book(), dict(arguments.p or [])
+    root, parameters = find_book(), dict(arguments.p)
     for name in parameters.keys() & {"rationales", "prompts"}:
         parameters[name] = _from_root(parameters[name], root)
     entry = Entry(

@@ -11,7 +11,8 @@ from support.command import executed, in_process, metaphorlib, small_book, table
 from support.stub_server import stub_server
 from support.tiny import Tiny
 
-from metaphorlib.cli import main
+from metaphorlib.cli import _parser, main
+from metaphorlib.commands import _model_options
 from metaphorlib.studies import summaries
 
 pytest_plugins = ["support.real_server"]
@@ -29,6 +30,37 @@ def test_help_imports_no_heavy_library():
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
         == "\n"
     )
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run contrast --model a --model b",
+        "run contrast --model a -p baseline x -p baseline y",
+        "run contrast --model a --score-first-token --no-score-first-token",
+        "score f --model a --by word --by token",
+        "score f --model a --masking token --masking=within-word",
+        "build --limit 1 --limit 2",
+        "build --study a --study b",
+        "serve --port 8000 --port 1",
+    ],
+)
+def test_a_repeated_flag_that_takes_one_value_is_refused(words, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(words.split())
+    assert "takes one value, and was given more than once" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("", {}),
+        ("--score-first-token", {"score_first_token": True}),
+        ("--no-score-first-token --masking token", {"score_first_token": False, "masking": "token"}),
+    ],
+)
+def test_only_the_model_options_that_are_typed_are_passed_on(flags, options):
+    assert _model_options(_parser().parse_args(f"score f --model a {flags}".split())) == options
 
 
 def test_init_overwrites_nothing_and_commands_need_a_book(tmp_path, monkeypatch, capsys):
