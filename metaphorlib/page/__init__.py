@@ -6,6 +6,6 @@ from metaphorlib.page.checks import check
 from metaphorlib.page.comparisons import answer, beside_paper, sources, values
 from metaphorlib.page.headlines import headline
 from metaphorlib.page.notices import few_sets, licences, opening, provenance
-from metaphorlib.page.numbers import number, p_value, percent, perplexity, points
+from metaphorlib.page.numbers import level, number, p_value, percent, perplexity, points
 from metaphorlib.page.prose import escape, listed, note, say, warn
 from metaphorlib.page.tables import browse, table

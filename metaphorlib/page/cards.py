@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from metaphorlib.page.numbers import level
 from metaphorlib.page.prose import say
 from metaphorlib.stats.estimates import Estimate
 
@@ -20,7 +21,8 @@ class Card(NamedTuple):
     def show(self, evidence: str | None) -> None:
         """Show the card, with a link to the page `evidence` if one is named."""
         figure, low, high = map(self.form, self.estimate[:3])
-        interval = f"95% interval {low} to {high}, over {self.units.format(n=self.estimate.n)}"
+        units = self.units.format(n=self.estimate.n)
+        interval = f"{level(self.estimate.level)} interval {low} to {high}, over {units}"
         text = "**{question}**\n\n{answer}\n\n> **{figure}** {meaning}\n>\n> {interval}"
         if evidence:
             text += f"\n\n{{doc}}`See the evidence </chapters/{evidence}>`"

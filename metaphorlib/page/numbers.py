@@ -2,7 +2,7 @@
 
 import math
 
-from metaphorlib.stats.estimates import Estimate
+from metaphorlib.stats.estimates import LEVEL, Estimate
 
 
 def percent(estimate: Estimate | float, digits: int = 1) -> str:
@@ -29,6 +29,12 @@ def p_value(p: float) -> str:
     return "p > .999" if p > 0.999 else f"p = {f'{p:.3f}'.removeprefix('0')}"
 
 
+def level(share: float) -> str:
+    """Write an interval's level, such as "95%" or "98.3%", with enough digits never to round it to 100%."""
+    digits = max(1, math.ceil(-math.log10(100 * (1 - share))) + 1)
+    return f"{100 * share:.{digits}f}".rstrip("0").removesuffix(".") + "%"
+
+
 def perplexity(value: float) -> str:
     """A perplexity for a table. Some models reach 1e19, which nobody can read in full."""
     return f"{value:,.1f}" if value < 1e7 else f"{value:.2e}"
@@ -41,4 +47,5 @@ def _with_interval(estimate: Estimate | float, digits: int, scale: int, unit: st
     value, low, high = (f"{bound * scale:z,.{digits}f}".replace("-", "−") for bound in bounds)
     if math.isnan(bounds[1]) or math.isnan(bounds[2]):
         return f"{value}{unit}"
-    return f"{value}{unit} (95% interval {low} to {high}{unit})"
+    stated = level(estimate.level if isinstance(estimate, Estimate) else LEVEL)
+    return f"{value}{unit} ({stated} interval {low} to {high}{unit})"

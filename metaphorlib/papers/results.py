@@ -6,6 +6,7 @@ from pathlib import PurePath
 import pandas as pd
 
 from metaphorlib.papers.printed import printed_models, printed_summaries
+from metaphorlib.stats.estimates import LEVEL
 from metaphorlib.studies import summaries
 from metaphorlib.studies.contract import SUMMARY_COLUMNS
 
@@ -135,6 +136,7 @@ def _printed(chapter: str) -> pd.DataFrame:
         name=rows["model"].map(_short),
         source=PRINTED,
         comparable=True,
+        level=LEVEL,
         corpus=rows["data"].map(CORPORA),
     )
 

@@ -11,7 +11,7 @@ from scipy.linalg import orth
 
 from metaphorlib.stats.control import controlled_mean, first_coefficient
 from metaphorlib.stats.effects import mean_test, welch_test
-from metaphorlib.stats.estimates import ALPHA, Estimate
+from metaphorlib.stats.estimates import ALPHA, Estimate, bonferroni
 
 # Pairing leaves out the sets that lack a partner, so it must keep this share of the smaller group.
 _PAIRED_SHARE = 0.9
@@ -38,7 +38,7 @@ def condition_effect(condition: pd.DataFrame, baseline: pd.DataFrame, comparison
     first, second = condition.iloc[:, 0], baseline.iloc[:, 0]
     if paired := len(shared) >= _PAIRED_SHARE * min(len(condition), len(baseline)):
         gaps, *controls = (condition.loc[shared] - baseline.loc[shared]).to_numpy(dtype=float).T
-        difference, controlled = mean_test(gaps, alpha), controlled_mean(gaps, *controls, alpha=alpha)
+        difference, controlled = mean_test(gaps, comparisons), controlled_mean(gaps, *controls, alpha=alpha)
         d = _cohens_d(gaps, None, difference, alpha)
     else:
         both = pd.concat([condition, baseline])
@@ -47,9 +47,9 @@ def condition_effect(condition: pd.DataFrame, baseline: pd.DataFrame, comparison
         design = np.column_stack(columns)
         controlled = first_coefficient(outcome, design, both.index, alpha)
         whole = first_coefficient(outcome, design[:, :2], both.index, alpha)
-        difference = whole if len(shared) else welch_test(first, second, alpha)
+        difference = bonferroni(whole if len(shared) else welch_test(first, second, alpha), comparisons)
         d = _cohens_d(first, second, difference, alpha)
-    return Effect(_corrected(difference, comparisons), d, _corrected(controlled, comparisons), paired)
+    return Effect(difference, bonferroni(d, comparisons), bonferroni(controlled, comparisons), paired)
 
 
 def rank_correlation(
@@ -76,7 +76,7 @@ def rank_correlation(
     # The controls stay in the regression, so that its test counts the freedom that they took.
     slope = first_coefficient(b, np.column_stack([a, basis]), clusters, ALPHA / comparisons)
     value, low, high = np.clip(slope[:3], -1, 1).tolist()
-    return _corrected(Estimate(value, low, high, slope.p, slope.n), comparisons)
+    return bonferroni(Estimate(value, low, high, slope.p, slope.n), comparisons)
 
 
 def _cohens_d(first: ArrayLike, second: ArrayLike | None, difference: Estimate, alpha: float) -> Estimate:
@@ -88,7 +88,3 @@ def _cohens_d(first: ArrayLike, second: ArrayLike | None, difference: Estimate, 
     sizes = np.size(first), 1 if second is None else np.size(second)
     low, high = pg.compute_esci(d, *sizes, paired=second is None, confidence=1 - alpha, decimals=15)
     return Estimate(d, float(low), float(high), n=difference.n)
-
-
-def _corrected(estimate: Estimate, comparisons: int) -> Estimate:
-    return estimate._replace(p=float(np.minimum(1, estimate.p * comparisons)))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from metaphorlib.stats.estimates import ALPHA, Estimate
+from metaphorlib.stats.estimates import ALPHA, Estimate, bonferroni
 
 _RANK_RESAMPLES = 2_000
 _RESAMPLES_AT_ONCE = 100
@@ -87,14 +87,15 @@ def proportion_gap(hits: ArrayLike, other_hits: ArrayLike) -> Estimate:
     return Estimate(float(a / n - b / m), float(low), float(high), float(p), int(n + m))
 
 
-def mean_test(values: ArrayLike, alpha: float = ALPHA) -> Estimate:
-    """A mean, with Student's interval and test against zero unless the values are all alike."""
+def mean_test(values: ArrayLike, comparisons: int = 1) -> Estimate:
+    """Test a mean against zero by Student's t, corrected for so many `comparisons` (Bonferroni)."""
     a = np.asarray(values, dtype=float)
     if a.size < 2 or np.ptp(a) < 1e-12:
         return Estimate(float(a.mean()) if a.size else math.nan, n=a.size)
     test = stats.ttest_1samp(a, 0)
-    low, high = test.confidence_interval(1 - alpha)
-    return Estimate(float(a.mean()), float(low), float(high), float(test.pvalue), a.size)
+    low, high = test.confidence_interval(1 - ALPHA / comparisons)
+    estimate = Estimate(float(a.mean()), float(low), float(high), float(test.pvalue), a.size)
+    return bonferroni(estimate, comparisons)
 
 
 def paired_gain(differences: ArrayLike) -> Estimate:

@@ -1,26 +1,57 @@
-"""Estimates with 95% intervals."""
+"""Estimates with their intervals."""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
 ALPHA = 0.05
+LEVEL = 1 - ALPHA
 RESAMPLES = 10_000
 _VALUES_IN_MEMORY = 5_000_000
 
 
-class Estimate(NamedTuple):
-    """A value, its 95% interval, a p-value and the number of units; NaN where one does not apply."""
-
+class _Numbers(NamedTuple):
     value: float
     low: float = math.nan
     high: float = math.nan
     p: float = math.nan
     n: int = 0
+
+
+class Estimate(_Numbers):
+    """A tuple of a `value`, its interval `low` to `high`, a p-value `p` and the number of units `n`.
+
+    Each is NaN where it does not apply. The attribute `level` is the interval's level: 0.95, or more if
+    the interval is corrected for several comparisons.
+    """
+
+    level: float
+
+    def __new__(cls, *numbers: float, level: float = LEVEL, **named: float) -> Self:
+        estimate = super().__new__(cls, *numbers, **named)  # type: ignore[arg-type]
+        estimate.level = level
+        return estimate
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__().removesuffix(')')}, level={self.level:g})"
+
+    def _replace(self, **changes: float) -> Self:  # type: ignore[override]
+        return type(self)(**{**self._asdict(), "level": self.level, **changes})
+
+    @classmethod
+    def from_row(cls, row: Any) -> Self:
+        """Return the estimate in a row of a summary, which is a Series or a dict."""
+        return cls(*(row[name] for name in cls._fields), level=row.get("level", LEVEL))
+
+
+def bonferroni(estimate: Estimate, comparisons: int) -> Estimate:
+    """Correct the p-value and state the level of an estimate that was made at `ALPHA / comparisons`."""
+    p = float(np.minimum(1, estimate.p * comparisons))
+    return estimate._replace(p=p, level=1 - ALPHA / comparisons)
 
 
 def proportion(hits: ArrayLike, chance: float | None = None) -> Estimate:

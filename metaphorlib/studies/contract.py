@@ -14,7 +14,7 @@ from metaphorlib.models.base import Ability
 from metaphorlib.settings import Settings
 from metaphorlib.stats.estimates import Estimate
 
-SUMMARY_COLUMNS = ["method", "group", "measure", "value", "low", "high", "p", "n"]
+SUMMARY_COLUMNS = ["method", "group", "measure", "value", "low", "high", "p", "n", "level"]
 # The most parameters of a model that the default edition downloads.
 SMALL = 150e6
 
@@ -86,10 +86,12 @@ def summary_of(rows: Iterable[tuple[str, str, str, Estimate]]) -> pd.DataFrame:
     """A summary from (method, group, measure, estimate) rows.
 
     `method` is the way of measuring, such as perplexity or forced. `group` is a class, a comparison or a
-    condition, or "all". `value` has the 95% interval `low` to `high` and the p-value `p`, each NaN where it
-    does not apply, and rests on `n` units. Shares run from 0 to 1.
+    condition, or "all". `value` has the interval `low` to `high` and the p-value `p`, each NaN where it
+    does not apply, and rests on `n` units. Shares run from 0 to 1. `level` is the interval's level: 0.95,
+    or more if the row is corrected for several comparisons.
     """
-    return pd.DataFrame([(*names, *estimate) for *names, estimate in rows], columns=SUMMARY_COLUMNS)
+    table = [(*names, *estimate, estimate.level) for *names, estimate in rows]
+    return pd.DataFrame(table, columns=SUMMARY_COLUMNS)
 
 
 def outcomes_of(trials: pd.DataFrame, measure: str, value: str, group: str) -> pd.DataFrame:
@@ -107,7 +109,7 @@ def lookup(summary: pd.DataFrame, measure: str, group: str = "all", **columns: s
     rows = summary[(summary[wanted.index] == wanted).all(axis="columns")]
     if len(rows) > 1:
         raise ValueError(f"{len(rows)} rows match {wanted.to_dict()}")
-    return Estimate(*rows.iloc[0][list(Estimate._fields)]) if len(rows) else Estimate(math.nan)
+    return Estimate.from_row(rows.iloc[0]) if len(rows) else Estimate(math.nan)
 
 
 @contextmanager

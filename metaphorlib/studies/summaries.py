@@ -3,6 +3,7 @@
 import json
 import math
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.paths import DATA, project_root, write_atomically
+from metaphorlib.stats.estimates import ALPHA, LEVEL
 from metaphorlib.studies.contract import SUMMARY_COLUMNS
 
 FORMAT = 1
@@ -18,7 +20,14 @@ EARLIER = " (earlier version)"
 
 _RUN_COLUMNS = ["run", "label", "model", "paper_id", "source", "stored", "architecture", "size", "standard"]
 _DATA_COLUMNS = ["data", "title", "origin", "digest", "whole"]
-_NUMBERS = ["size", "value", "low", "high", "p"]
+# For each measure that `contrast` corrects, the measure whose rows count the comparisons.
+_FAMILIES = {
+    "difference": "difference",
+    "cohens_d": "difference",
+    "difference_controlled": "difference",
+    "correlation": "correlation",
+}
+_NUMBERS = ["size", "value", "low", "high", "p", "level"]
 
 
 def own_folder() -> Path:
@@ -37,6 +46,8 @@ def stored_table(name: str, **settings: Any) -> pd.DataFrame:
 def write(file: Path, heading: dict[str, Any], summary: pd.DataFrame) -> None:
     """Write a summary as JSON, a row to a line, under a heading that says which run it belongs to."""
     columns = ["data", *SUMMARY_COLUMNS]
+    if "level" not in summary:
+        summary = summary.assign(level=LEVEL)
     rows = ",\n".join(
         f"  {json.dumps(list(map(_plain, row)))}" for row in summary[columns].itertuples(index=False)
     )
@@ -103,6 +114,8 @@ def _checked(file: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         content: dict[str, Any] = json.loads(file.read_text(encoding="utf-8-sig"))
         if content["format"] > FORMAT:
             raise MetaphorlibError(f"{file} was written by a later metaphorlib. Upgrade it.")
+        if "level" not in content["columns"]:
+            _add_levels(content, chapter=file.parent.name)
         rows = _rows(file, content)
         for row in rows:
             row.update({name: row[name] if row[name] is None else float(row[name]) for name in _NUMBERS})
@@ -111,6 +124,16 @@ def _checked(file: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
             f"{file} is not a whole summary, and is left out. Move it away, or delete it and repeat its run."
         ) from None
     return content, rows
+
+
+def _add_levels(content: dict[str, Any], chapter: str) -> None:
+    """Work out the levels of a summary that was stored without them. Only `contrast` corrected any."""
+    data, measure = (content["columns"].index(name) for name in ("data", "measure"))
+    counts = Counter((row[data], row[measure]) for row in content["rows"])
+    for row in content["rows"]:
+        family = _FAMILIES.get(row[measure]) if chapter == "contrast" else None
+        row.append(1 - ALPHA / counts.get((row[data], family), 1))
+    content["columns"].append("level")
 
 
 def _rows(file: Path, content: dict[str, Any]) -> list[dict[str, Any]]:

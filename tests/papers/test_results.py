@@ -23,7 +23,7 @@ def save(tmp_path, monkeypatch):
         known = {"model": run, "source": "live", "options": {}, "parameters": {}} | facts
         known["data"] = [about | {"sets": 9, "total_sets": 9} | dict(corpus)]
         content = {"format": 1, "label": known["model"], "paper_id": None, "provenance": known}
-        content |= {"columns": ["data", *SUMMARY_COLUMNS], "rows": [[data, *row] for row in rows]}
+        content |= {"columns": ["data", *SUMMARY_COLUMNS], "rows": [[data, *row, 0.95] for row in rows]}
         folder = tmp_path / ("stored" if stored else "results") / chapter
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{run}.json").write_text(json.dumps(content))
