@@ -130,7 +130,8 @@ def test_a_server_that_does_not_say_what_it_refuses_is_tried_without_the_extras(
     assert answers[1].text == "B" and "min_p" in answers[1].omitted and len(stub.bodies) == 3
 
 
-def test_a_prompt_that_the_server_seems_to_have_cut_is_marked():
+def test_a_prompt_that_the_server_seems_to_have_cut_is_marked(stub):
+    stub.reply = lambda _: chat("B", usage=(11, 3))
     short, long = load().generate(["word " * 11, "word " * 20])
     assert (short.omitted, long.omitted) == ((), ("part_of_prompt",))
 

@@ -8,13 +8,16 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+# As a count of prompt tokens, this stands for one to each word and at least 11, so the prompt seems uncut.
+WHOLE_PROMPT = "whole prompt"
 
-def chat(content, finish="stop", usage=(11, 3), reasoning_tokens=0, **message):
+
+def chat(content, finish="stop", usage=(WHOLE_PROMPT, 3), reasoning_tokens=0, **message):
     choice = {"finish_reason": finish, "message": {"role": "assistant", "content": content, **message}}
     return 200, {"choices": [choice], "usage": _usage(usage, reasoning_tokens)}
 
 
-def completion(text, finish="stop", usage=(11, 3), logprobs=None):
+def completion(text, finish="stop", usage=(WHOLE_PROMPT, 3), logprobs=None):
     choice = {"finish_reason": finish, "text": text, "logprobs": logprobs}
     return 200, {"choices": [choice], "usage": _usage(usage, 0)}
 
@@ -66,6 +69,9 @@ class _Handler(BaseHTTPRequestHandler):
             return
         status, content = reply
         data = content if isinstance(content, bytes) else json.dumps(content).encode()
+        words = sum(len(one["content"].split()) for one in body.get("messages", []))
+        words += len(body.get("prompt", "").split())
+        data = data.replace(json.dumps(WHOLE_PROMPT).encode(), b"%d" % max(11, words))
         with suppress(ConnectionError):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
