@@ -36,6 +36,8 @@ class Model(CachedOutputs):
 
     architecture: str
     abilities: frozenset[Ability] = frozenset()
+    # The name under which scores by word are cached.
+    _word_ability = "score"
 
     def __init__(self, name: str, options: ModelOptions) -> None:
         super().__init__(name)
@@ -49,8 +51,9 @@ class Model(CachedOutputs):
     ) -> list[float]:
         """One perplexity per text: e to the mean surprisal, in nats, of its scored tokens.
 
+        A causal model scores the first token after a start token, unless `score_first_token` is false.
         With `contexts`, each text is scored given its context. Encoder-decoders need them. An empty context
-        is the start of a text, so that the first token counts too. `separator` goes between context and
+        is the start of a text, whose first token then always counts. `separator` goes between context and
         text, and may be a list with one for each. Give "" for none; the default is a space if there is none.
         """
         return [
@@ -63,7 +66,8 @@ class Model(CachedOutputs):
     ) -> pd.DataFrame:
         """A row per token: `item` (the text's index), `position`, `token` and `surprisal` in bits.
 
-        A causal model has nothing to predict an opening token from, and its surprisal is then missing.
+        A causal model scores the first token after a start token. If `score_first_token` is false and the
+        tokenizer adds no start token, the first token's surprisal is missing.
         """
         rows = [
             (item, position, token, math.nan if logprob is None else -logprob / math.log(2))
@@ -85,7 +89,8 @@ class Model(CachedOutputs):
         `uncorrected` is the sum over the word's tokens, and `surprisal` has the word-boundary correction.
         A masked model needs none, and hides the word's later pieces too. For a server or an encoder-decoder
         `surprisal` is missing. Words run from space to space. `critical` gives each text a (start, end) of
-        characters that are set apart from the punctuation beside them.
+        characters that are set apart from the punctuation beside them. A causal model's surprisal of a word
+        depends only on the word and what precedes it.
         """
         scored = zip(texts, self._token_scores(texts, contexts, separator, by_word=True), strict=True)
         spans = one_each(critical, "critical spans", len(texts))
@@ -224,7 +229,8 @@ class Model(CachedOutputs):
     ) -> list[TokenScores]:
         self.require("score")
         passages = passages_of(texts, contexts, separator, by_word)
-        values = self._through_cache("score", passages, self._score, TokenScores(["?"], [0.0]))
+        ability = self._word_ability if by_word else "score"
+        values = self._through_cache(ability, passages, self._score, TokenScores(["?"], [0.0]))
         return [TokenScores(**value) for value in values]
 
     def _answers(

@@ -91,12 +91,13 @@ class Question:
 class TokenScores:
     """A text's tokens and their natural log-probabilities; None where a token is not scored.
 
-    `corrections`, added to a word's log-probabilities, give that of the word itself. See `words`.
+    `corrections` has two terms for each token: one for a word that begins with it, and one for a word
+    that ends with it. See `words`.
     """
 
     tokens: list[str]
     logprobs: list[float | None]
-    corrections: list[float] | None = None
+    corrections: list[tuple[float, float]] | None = None
 
 
 @dataclass(frozen=True)
