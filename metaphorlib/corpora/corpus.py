@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
 
@@ -39,7 +39,8 @@ class Corpus:
         `option` (from 1), `text` and `correct`.
 
     `extra` has the other columns of a user's file, in step with `items`. `notes` says what reading it
-    changed or assumed.
+    changed or assumed. `scoring` has model options that hold for these stimuli unless the user sets them, as
+    when a chapter keeps a paper's convention.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Corpus:
     citation: str = ""
     extra: pd.DataFrame = field(default_factory=pd.DataFrame)
     notes: tuple[str, ...] = ()
+    scoring: dict[str, Any] = field(default_factory=dict)
 
     @property
     def sets(self) -> int:
