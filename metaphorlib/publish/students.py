@@ -10,7 +10,7 @@ from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.cache import key_of
 from metaphorlib.page.plain import plain_markdown
 from metaphorlib.paths import write_atomically
-from metaphorlib.publish.notebooks import standalone
+from metaphorlib.publish.notebooks import KERNELSPEC, standalone
 
 
 def export(root: Path, folder: Path) -> list[Path]:
@@ -51,6 +51,7 @@ def _untouched(file: Path) -> bool:
             plain, _, mark = file.read_text("utf-8").rpartition("\n<!-- exported ")
             return mark == f"{key_of(plain)} -->\n"
         notebook = json.loads(file.read_bytes())
-        return bool(notebook["metadata"]["metaphorlib"]["exported"] == key_of(notebook["cells"]))
+        written = {"kernelspec": KERNELSPEC, "metaphorlib": {"exported": key_of(notebook["cells"])}}
+        return bool(notebook["metadata"] == written)
     except (OSError, ValueError, KeyError, TypeError):
         return False

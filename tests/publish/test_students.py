@@ -183,10 +183,11 @@ def with_last_cell(**changes):
     [
         with_last_cell(source="larger = 3"),
         with_last_cell(execution_count=1),
+        lambda text: text.replace('"Python 3"', '"The class server"'),
         lambda _: "[]",
         lambda _: "notes",
     ],
-    ids=["edited", "run", "other JSON", "not a notebook"],
+    ids=["edited", "run", "metadata", "other JSON", "not a notebook"],
 )
 def test_a_students_work_stops_the_export_before_anything_is_written(book, tmp_path, change):
     first, second, _ = export(book, tmp_path / "handout")

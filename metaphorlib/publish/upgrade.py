@@ -1,0 +1,122 @@
+"""Bring a book's copies of the pages and notebooks up to this release, and keep what the user changed."""
+
+import json
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from metaphorlib.errors import MetaphorlibError
+from metaphorlib.paths import write_atomically
+from metaphorlib.publish.contents import with_new_entries
+from metaphorlib.publish.project import FORMAT, RECORD, checksum, record_of, release_files
+
+# The records that `init` would have written in the releases that wrote none.
+_RELEASES = Path(__file__).with_name("releases.json")
+_CONTENTS = "_toc.yml"
+
+
+def upgrade(root: Path) -> list[str]:
+    """Give the book in `root` this release's pages and notebooks, and return a report, line by line.
+
+    Only a file that is still as some release wrote it is replaced or removed. An edited file stays, and if
+    the release has changed it too, the release's version is written beside it, with the ending `.new`.
+    """
+    if (root / "metaphorlib" / "publish").is_dir():
+        return ["This book is a clone of metaphorlib, so nothing was changed. Update it with `git pull`."]
+    files, releases = release_files(), json.loads(_RELEASES.read_bytes())
+    copied = _copied(root, releases)
+    # Written first, so that a second call after an interruption starts from the same release.
+    _write_record(root, copied)
+    originals = {pair for record in (copied, *releases) for pair in record["files"].items()}
+
+    lines = []
+    for name in sorted(files.keys() | copied["files"].keys()):
+        path, found = root / name, _checksum_at(root / name)
+        untouched = (name, found) in originals and not path.is_symlink()
+        if name.startswith(("book/", "notebooks/")) or (name == _CONTENTS and untouched):
+            lines += _update(root, name, files.get(name), copied["files"].get(name), untouched)
+        elif name == _CONTENTS:
+            lines += _update_contents(root, files[name], copied)
+        elif name.startswith("data/") and name not in copied["files"] and not found:
+            # An example that is there already may be the data of a run, so it is never replaced.
+            write_atomically(path, files[name])
+            lines.append(f"Added {name}")
+    _write_record(root, record_of(files))
+
+    merges = [
+        f"To merge: {name} is as you left it, and the release's version is {aside.relative_to(root)}"
+        for name in files
+        for aside in sorted((root / name).parent.glob(f"{Path(name).name}.new*"))
+    ]
+    if merges:
+        return [*lines, *merges, "Merge and delete each .new file, and then run `metaphorlib build`."]
+    return [*lines, "The pages and notebooks are up to date. `metaphorlib build` renews the site."]
+
+
+def _copied(root: Path, releases: list[dict[str, Any]]) -> dict[str, Any]:
+    """Read the book's record of what it was given. Without one, take the release that it matches best."""
+    if not (root / RECORD).exists():
+        return max(
+            releases,
+            key=lambda one: sum(_checksum_at(root / name) == known for name, known in one["files"].items()),
+        )
+    try:
+        record = json.loads((root / RECORD).read_bytes())
+        if record["format"] > FORMAT:
+            raise MetaphorlibError(f"{RECORD} was written by a later metaphorlib. Install that release.")
+        files = {name: str(known) for name, known in record["files"].items() if ".." not in name}
+        return {"format": FORMAT, "contents": list(record["contents"]), "files": files}
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise MetaphorlibError(f"{root / RECORD} is damaged. Delete it, and repeat the command.") from None
+
+
+def _update(root: Path, name: str, new: bytes | None, old: str | None, untouched: bool) -> Iterator[str]:
+    """Bring one file up to date. `new` is this release's content, and `old` the last one's checksum."""
+    path, found = root / name, _checksum_at(root / name)
+    if new is None:
+        if untouched:
+            path.unlink()
+            yield f"Removed {name}"
+        elif found:
+            yield f"Kept {name}, which you edited. The release has dropped it."
+    elif found == checksum(new):
+        return
+    elif untouched or not (old or found):
+        write_atomically(path, new)
+        yield f"{'Updated' if found else 'Added'} {name}"
+    elif not found:
+        yield f"Left out {name}, which you removed."
+    elif old != checksum(new):
+        _write_beside(path, new)
+
+
+def _update_contents(root: Path, new: bytes, copied: dict[str, Any]) -> Iterator[str]:
+    """Add the release's new entries to a table of contents that the user has edited."""
+    path = root / _CONTENTS
+    if checksum(new) in (copied["files"].get(_CONTENTS), _checksum_at(path)):
+        return
+    own = path.read_bytes() if path.is_file() else b""
+    merged = with_new_entries(own, new, copied["contents"])
+    if merged is None or path.is_symlink():
+        _write_beside(path, new)
+    elif merged != own:
+        write_atomically(path, merged)
+        yield f"Added the new pages to {_CONTENTS}, and kept your entries."
+
+
+def _write_beside(path: Path, content: bytes) -> None:
+    """Write FILE.new or, if that holds something else, such as a merge in progress, FILE.new2 and so on."""
+    asides = (path.with_name(f"{path.name}.new{number if number > 1 else ''}") for number in count(1))
+    write_atomically(next(one for one in asides if _checksum_at(one) in (None, checksum(content))), content)
+
+
+def _checksum_at(path: Path) -> str | None:
+    """Return a file's checksum, or None if nothing has its name."""
+    if path.is_file():
+        return checksum(path.read_bytes())
+    return "not a file" if path.exists() or path.is_symlink() else None
+
+
+def _write_record(root: Path, record: dict[str, Any]) -> None:
+    write_atomically(root / RECORD, json.dumps(record, indent=1) + "\n")
