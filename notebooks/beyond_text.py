@@ -76,17 +76,18 @@ page.browse(shown, "Every marked word", ["label"], ["sentence"])
 # ## The gaps
 #
 # Within a set, the substitutes of each label are averaged, and the apt ones are the baseline. Some sentences
-# have two marked words, which are not independent. So the sentence is the unit of each interval.
+# have two marked words, which are not independent. So the sentence is the unit of each interval. A set in
+# which the two words tie counts for neither of them.
 
 # %%
-sets = trials.pivot_table("surprisal", ["data", "set"], "label")
+sets = trials.pivot_table("surprisal", ["data", "set"], "label").reindex(columns=["metaphor", "apt", "inapt"])
 sentences = trials[trials["label"] == "metaphor"].groupby(["data", "set"])["sentence"].first()
 gaps = pd.concat({label: sets[label] - sets["apt"] for label in ("metaphor", "inapt")}, names=["label"])
 gaps = gaps.dropna().rename("gap").reset_index().merge(sentences.reset_index())
 
 higher = [
     (name, label, *ml.clustered_proportion(rows["gap"] > 0, rows["sentence"], 0.5))
-    for (name, label), rows in gaps.groupby(["data", "label"], sort=False)
+    for (name, label), rows in gaps[gaps["gap"].abs() > 1e-9].groupby(["data", "label"], sort=False)
 ]
 higher = pd.DataFrame(higher, columns=["data", "label", "share", "low", "high", "p", "sentences"])
 formats = dict.fromkeys(["share", "low", "high"], "{:.1%}") | {"p": page.p_value}

@@ -17,7 +17,7 @@
 model = "openai-community/gpt2"
 data = None  # your file, or several; None means the starter conditions
 limit = None  # how many sets to sample from each corpus
-options = {}  # model options, such as {"score_first_token": True}
+options = {}  # model options, such as {"dtype": "bfloat16"}
 encoding = None  # of a text file that is not UTF-8
 columns = None  # your file's heading for each role, such as {"sentence": "Stim", "label": "Cond"}
 verbatim = False  # True keeps your file's typographic quotes
@@ -50,9 +50,10 @@ page.opening(run, trials)
 # no clear evidence, a difference may still be there: the interval says how large it could be.
 
 # %% tags=["hide-input"]
+controlled = "And at equal length?" if language == "none" else "And at equal length and frequency?"
 for group in summary.loc[summary["measure"] == "difference", "group"].unique():
     page.verdict(run, summary, f"{group}: is it more surprising?", "difference", group)
-    page.verdict(run, summary, "And at equal length and frequency?", "difference_controlled", group)
+    page.verdict(run, summary, controlled, "difference_controlled", group)
 page.few_sets(min(corpus.sets for corpus in run.corpora))
 
 # %% [markdown]
@@ -61,7 +62,7 @@ page.few_sets(min(corpus.sets for corpus in run.corpora))
 # A sentence's score is the mean {term}`surprisal` of its tokens, which is log₂ of its {term}`perplexity`.
 # A critical word's score is the sum over its own tokens (`uncorrected`), plus a correction for the chance
 # that the word ends there (`surprisal`). Either is scored after any preceding text. A dash marks what a
-# model cannot give, such as a causal model's first word.
+# model cannot give.
 
 # %%
 one = run.corpora[0].sample(1)
@@ -80,13 +81,14 @@ page.table(one.items[["label", "sentence"]].assign(surprisal=by_hand), "Its tria
 # %% [markdown]
 # ## The trials
 #
-# `run.trials()` does that for every sentence, and keeps the other columns of your file. In the chart, a point
-# is a sentence: hover over it to read it.
+# `run.trials()` does that for every sentence, and keeps the other columns of your file. This page shows
+# only those that it analyses. In the chart, a point is a sentence: hover over it to read it.
 
 # %%
-internal = ["baseline", "method", "scored", "unlisted", "words", "letters", "frequency"]
-shown = trials.drop(columns=internal, errors="ignore").dropna(axis="columns", how="all")
-page.browse(shown, "Every sentence", ["data", "label"])
+stimuli = ["data", "set", "label", "preceding", "sentence", "critical"]
+analysed = summary.loc[summary["measure"] == "correlation", "group"].unique()
+shown = trials.filter([*stimuli, "perplexity", "surprisal", "uncorrected", *analysed])
+page.browse(shown.dropna(axis="columns", how="all"), "Every sentence", ["data", "label"])
 
 scored = trials.dropna(subset="surprisal")
 x, y = alt.X("surprisal:Q", title="Surprisal in bits"), alt.Y("label:N", sort=None, title=None)
@@ -125,7 +127,7 @@ page.table(effects, "Differences in bits, and Cohen's d", {"p": page.p_value})
 # that interval is wide, or missing.
 
 # %% tags=["hide-input"]
-kinds = {"difference": "As measured", "difference_controlled": "Length and frequency controlled"}
+kinds = {"difference": "As measured", "difference_controlled": "Controlled"}
 for name, rows in summary.dropna(subset="value").groupby("data", sort=False):
     if len(found := rows[rows["measure"].isin(list(kinds))]):
         found = found.assign(Estimate=found["measure"].map(kinds))

@@ -97,8 +97,8 @@ page.table(
 )
 
 # %% [markdown]
-# The first token has no score, because nothing comes before it. Average the other surprisals and raise two
-# to that power, and we have the perplexity that the library reports.
+# The model reads a special *start token* first, so that it has something from which to predict *The*. Average
+# the surprisals and raise two to that power, and we have the perplexity that the library reports.
 
 # %%
 by_hand = 2 ** tokens["surprisal"].mean()
@@ -126,14 +126,15 @@ show_tokens(gpt2.surprisal(texts), "GPT-2: each token, given those before it")
 #
 # These probabilities do not multiply to the probability of the sentence, so the result is called a
 # {term}`pseudo-perplexity` {cite:p}`salazar2020`. It takes a pass through the model for each token, where a
-# causal model needs one for the whole sentence.
+# causal model needs one for the whole sentence. When a word is in several pieces, its later pieces are hidden
+# too, for a reason that we come to below.
 
 # %%
 roberta = ml.load_model("FacebookAI/roberta-base")
 masked_tokens = roberta.surprisal(texts)
 
 # %% tags=["hide-input"]
-show_tokens(masked_tokens, "RoBERTa: each token, given all the others")
+show_tokens(masked_tokens, "RoBERTa: each token, given the words on both sides")
 
 # %% [markdown]
 # Here a clash between subject and end word can be charged twice: *cliff* is predicted from the subject, and
@@ -222,23 +223,21 @@ page.say(
 # %% [markdown]
 # ### Two choices of method
 #
-# **The first token.** GPT-2 leaves it unscored, while Llama's tokenizer adds a start token and so scores it.
-# This matters most when the subject is a single word at the very start. The option `score_first_token` gives
-# any causal model a start token.
+# **The first token.** Without a start token, a causal model has nothing to predict the first token from, so
+# that token goes unscored. Two sentences that differ only in their first word then differ only in what
+# follows it. The library adds a start token, unless you set `score_first_token=False`.
 #
 # **Words in pieces.** When a masked model is asked for one piece of a long word, the other pieces give it
-# away, and rare words look cheap. The option `masking="within-word"` also hides the rest of the word to the
-# right {cite:p}`kauf2023`.
+# away, and rare words look cheap. So the library also hides the rest of the word to the right
+# {cite:p}`kauf2023`, unless you set `masking="token"`.
 
 # %%
-with_start = ml.load_model("openai-community/gpt2", score_first_token=True)
-within_word = ml.load_model("FacebookAI/roberta-base", masking="within-word")
 rare = ["Escarpments are cliffs."]
 methods = {
-    "GPT-2, first token unscored": gpt2,
-    "GPT-2, after a start token": with_start,
-    "RoBERTa, one token hidden": roberta,
-    "RoBERTa, the rest of its word hidden too": within_word,
+    "GPT-2, after a start token": gpt2,
+    "GPT-2, first token unscored": ml.load_model("openai-community/gpt2", score_first_token=False),
+    "RoBERTa, the rest of the word hidden too": roberta,
+    "RoBERTa, one token hidden": ml.load_model("FacebookAI/roberta-base", masking="token"),
 }
 method_scores = {name: scorer.perplexity(rare)[0] for name, scorer in methods.items()}
 
@@ -251,8 +250,10 @@ page.table(
 
 # %% [markdown]
 # Compare the rows in pairs: neither the sentence nor the model changes, only the method. So two studies'
-# perplexities are comparable only if they were computed in the same way. The book's defaults are the first
-# method of each pair, as in {cite:t}`boisson2024`.
+# perplexities are comparable only if they were computed in the same way. The library's defaults are the
+# first method of each pair. {cite:t}`boisson2024` used the second. So the two chapters that repeat their
+# perplexity experiments use the second as well, on that paper's own corpora, and a new model can be set
+# beside theirs.
 #
 # ## Before you go on
 #

@@ -14,7 +14,9 @@ def open_model(name: str, **options: Any) -> Model:
     if name.startswith("openai:"):
         from metaphorlib.models.api import ApiModel
 
-        model, applicable = ApiModel(name, chosen), {"endpoint", "concurrency", *THINKING}
+        model, applicable = ApiModel(name, chosen), {"endpoint", "concurrency", "revision", *THINKING}
+        if "score" in model.abilities:
+            applicable.add("score_first_token")
     else:
         from metaphorlib.models.local import LocalModel
 

@@ -70,6 +70,14 @@ class Checkpoint:
         pinned = {} if self.is_folder else {"revision": self.revision, "local_files_only": self.offline}
         return {"pretrained_model_name_or_path": self.name, **pinned}
 
+    def check_unchanged(self) -> None:
+        """Raise an error if a folder's files are no longer those under whose checksum outputs are cached."""
+        if self.is_folder and _checksum(Path(self.name)) != self.revision:
+            raise MetaphorlibError(
+                f"The files in {self.name} have changed since the model was named, as when training goes on. "
+                "Once they are saved, repeat the command, or call load_model again."
+            )
+
     def is_default(self) -> bool:
         """Whether this is the commit that the hub gives when no revision is named."""
         try:

@@ -36,6 +36,7 @@ def load_encoder(checkpoint: Checkpoint, options: ModelOptions) -> Encoder:
         tokenizer = transformers.AutoTokenizer.from_pretrained(
             **checkpoint.location, trust_remote_code=options.trust_remote_code
         )
+        checkpoint.check_unchanged()
     # Without tokenizer files, transformers makes up one that has only special tokens.
     if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise MetaphorlibError(
@@ -71,6 +72,7 @@ def load_network(checkpoint: Checkpoint, options: ModelOptions, tokenizer: Any) 
             output_loading_info=True,
             **_quantisation(options),
         )
+        checkpoint.check_unchanged()
     if missing := sorted(report["missing_keys"]):
         raise MetaphorlibError(
             f"{checkpoint.name} lacks {len(missing)} of a language model's weights, such as {missing[0]}, so "

@@ -26,11 +26,13 @@ if TYPE_CHECKING:
 
 _THINKING_TOKENS = 2048
 _LOADING_OPTIONS = {"revision", "dtype", "quantize", *OPERATIONAL} - {"concurrency"}
-_SCORING_OPTIONS = {"causal": {"score_first_token"}, "masked": {"masking"}, "encoder-decoder": set()}
 
 
 class LocalModel(Model):
     """torch, the tokenizer and the weights are each loaded when they are first needed."""
+
+    # Under "score", a cache may hold corrections by a rule that looked at what follows a word.
+    _word_ability = "words"
 
     def __init__(self, name: str, options: ModelOptions) -> None:
         self._checkpoint = find_checkpoint(name, options.revision)
@@ -38,7 +40,7 @@ class LocalModel(Model):
         self.architecture = self._checkpoint.architecture
         writes: set[Ability] = set() if self.architecture == "masked" else {"generate", "choose"}
         self.abilities = frozenset({"score", "states", *writes})
-        self.applicable_options = _LOADING_OPTIONS | _SCORING_OPTIONS[self.architecture]
+        self.applicable_options = _LOADING_OPTIONS | set(options.scoring(self.architecture))
         if self.architecture == "causal":
             self.applicable_options |= THINKING
         if options.quantize and self._checkpoint.quantised:
@@ -89,8 +91,8 @@ class LocalModel(Model):
             "dtype": self.options.dtype,
             "quantize": self.options.quantize,
         }
-        if ability == "score":
-            return identity | self.options.model_dump(include=_SCORING_OPTIONS[self.architecture])
+        if ability in ("score", "words"):
+            return identity | self.options.scoring(self.architecture)
         return identity | self.options.model_dump(include={"thinking"}, exclude_none=True)
 
     def _from_first_scorer(self, request: Any, sampling: Sampling | None, value: Any) -> Any:
@@ -125,12 +127,14 @@ class LocalModel(Model):
         return [replace(prompt, thoughts=had.get(place)) for place, prompt in enumerate(prompts)]
 
     def _score(self, passages: list[Passage]) -> Iterator[dict[int, TokenScores]]:
-        encoded = [self._encoder.passage(index, passage) for index, passage in enumerate(passages)]
+        scoring = self.options.scoring(self.architecture)
+        encoded = [self._encoder.passage(i, passage, **scoring) for i, passage in enumerate(passages)]
         for batch in self._logprobs(encoded, [(i, passage.text) for i, passage in enumerate(passages)]):
             scores = {index: encoded[index].token_scores(logprobs) for index, logprobs in batch.items()}
             if self.architecture == "masked" and passages[0].by_word:
                 # It sees what follows a word, so nothing needs correcting.
-                scores = {i: replace(one, corrections=[0.0] * len(one.tokens)) for i, one in scores.items()}
+                for index, one in scores.items():
+                    scores[index] = replace(one, corrections=[(0.0, 0.0)] * len(one.tokens))
             yield scores
 
     def _states(self, places: list[Place]) -> Iterator[dict[int, dict[str, Any]]]:

@@ -17,36 +17,39 @@ from metaphorlib.models.tokens import Boundaries
 
 
 class _Scorer(torch.nn.Module):
-    """For each token but the first: its log-probability, and the correction that `words` describes."""
+    """Reads a text after a start token. Gives each token's log-probability, and the terms of `words`."""
 
-    def __init__(self, network: Any, boundaries: Boundaries) -> None:
+    def __init__(self, network: Any, boundaries: Boundaries, start: int) -> None:
         super().__init__()
         self.body, self.head = network.base_model, network.get_output_embeddings()
-        self.spaced = torch.zeros(self.head.out_features, dtype=torch.bool)
-        self.spaced[list(boundaries.spaced)] = True
-        self.boundary = self.spaced.float()
-        self.boundary[boundaries.end] = 1
+        self.start = torch.tensor([start])
+        self.boundary, self.unspaced = torch.zeros(self.head.out_features), torch.ones(self.head.out_features)
+        self.boundary[list(boundaries.tokens)] = 1
+        self.unspaced[list(boundaries.spaced)] = 0
 
-    def forward(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        states = self.body(ids[None], use_cache=False).last_hidden_state[0]
+    def forward(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        states = self.body(torch.cat([self.start, ids])[None], use_cache=False).last_hidden_state[0]
         logprobs = self.head(states).log_softmax(-1)
-        ends_word = torch.cat([self.spaced[ids[1:]].float(), torch.ones(1)])
-        terms = (logprobs.exp() @ self.boundary).log() * ends_word
-        return logprobs[:-1].gather(1, ids[1:, None])[:, 0], terms[1:] - terms[:-1]
+        boundary = (logprobs.exp() @ self.boundary).log()
+        # The page trims its texts, so the first token has no space before it.
+        no_space = (logprobs[:1].exp() @ self.unspaced).log()
+        before = -torch.cat([no_space, (boundary[:-1] * self.boundary[ids])[1:]])
+        return logprobs[:-1].gather(1, ids[:, None])[:, 0], before, boundary[1:]
 
 
 def export_onnx(checkpoint: Checkpoint, folder: Path) -> None:
-    """Write model.onnx, which takes `ids` and gives `logprobs` and `corrections`, and tokenizer.json."""
+    """Write model.onnx, which takes `ids` and gives `logprobs`, `before` and `after`, and tokenizer.json."""
     options = ModelOptions(device_map="cpu")
     encoder = load_encoder(checkpoint, options)
-    scorer = _Scorer(load_network(checkpoint, options, encoder.tokenizer), encoder.boundaries).eval()
+    network = load_network(checkpoint, options, encoder.tokenizer)
+    scorer = _Scorer(network, encoder.boundaries, encoder.start_token()).eval()
     # The exporter's warnings are about its own workings, and about packages that this graph does not need.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             scorer,
             (torch.arange(8),),
-            output_names=["logprobs", "corrections"],
+            output_names=["logprobs", "before", "after"],
             dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}],
             verbose=False,
         )

@@ -11,17 +11,17 @@ from metaphorlib.models.chat import Chat
 from metaphorlib.models.messages import Passage, Prompt, Question, TokenScores, TooLongError
 from metaphorlib.models.options import ModelOptions
 from metaphorlib.models.spellings import Spellings
-from metaphorlib.models.words import corrections
+from metaphorlib.models.words import corrections, opens_with_boundary
 
 Ids = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Boundaries:
-    """The tokens that show a word to have ended: those that open with a space, and the end of the text."""
+    """The tokens that show a word to have ended, as in `words`, and those that open with a space."""
 
+    tokens: frozenset[int]
     spaced: frozenset[int]
-    end: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +49,13 @@ class Encoded:
         scores = list(self.shown.values()), [by_place.get(place) for place in self.shown]
         if not self.boundaries:
             return TokenScores(*scores)
-        spaced = [self.ids[place] in self.boundaries.spaced for place in self.shown]
-        unscored = [0.0] * (len(self.shown) + 1 - count)
-        no_space = logprobs[2 * count] if self.opens_text and not unscored else None
-        return TokenScores(*scores, corrections(spaced, unscored + logprobs[count : 2 * count], no_space))
+        ids = [self.ids[place] for place in self.shown]
+        is_boundary = [token in self.boundaries.tokens for token in ids]
+        unscored = [0.0] * (len(ids) + 1 - count)
+        unspaced_start = self.opens_text and not unscored and ids[0] not in self.boundaries.spaced
+        no_space = logprobs[2 * count] if unspaced_start else None
+        boundary = unscored + logprobs[count : 2 * count]
+        return TokenScores(*scores, corrections(is_boundary, boundary, no_space))
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,10 @@ class Encoder:
     def uses_template(self, prompt: Prompt) -> bool:
         return bool(prompt.chat and self.tokenizer.chat_template and self.architecture == "causal")
 
-    def passage(self, index: int, passage: Passage) -> Encoded:
-        """A text to score. In it, a special token's spelling is ordinary text."""
+    def passage(
+        self, index: int, passage: Passage, score_first_token: bool = True, masking: str = "within-word"
+    ) -> Encoded:
+        """Encode a text to score, under these model options. A special token's spelling is ordinary text."""
         if self.architecture == "encoder-decoder":
             if passage.context is None:
                 reason = "needs a context, which an encoder-decoder's encoder reads. Pass `contexts`."
@@ -92,21 +97,20 @@ class Encoder:
         shown = self._shown(index, passage.joined, encoding, start, after_text=ends_too)
         ids = tuple(encoding["input_ids"])
         if self.architecture == "masked":
-            within_word = passage.by_word or self.options.masking == "within-word"
+            within_word = passage.by_word or masking == "within-word"
             words = encoding.word_ids() if within_word else list(range(len(ids)))
             masked = tuple(self._masked(ids, place, words) for place in shown)
             return Encoded(ids, tuple(shown), masked=masked, shown=shown)
-        if (self.options.score_first_token or passage.context == "") and not encoding["special_tokens_mask"][
-            0
-        ]:
-            ids, shown = (self._start_token(), *ids), {place + 1: text for place, text in shown.items()}
+        has_start_token = encoding["special_tokens_mask"][0]
+        if (score_first_token or passage.context == "") and not has_start_token:
+            ids, shown = (self.start_token(), *ids), {place + 1: text for place, text in shown.items()}
             self._check_length(index, passage.joined, len(ids))
         scored = tuple(place for place in shown if place)
         if passage.by_word:
             end, opens_text = max(shown) + 1, not passage.context
             return Encoded((*ids[:end], 0), (*scored, end), (), (), shown, self.boundaries, opens_text)
         if not scored:
-            reason = "is a single token, and a causal model does not score the first. Set score_first_token."
+            reason = "is a single token, and the first token is not scored while score_first_token is false."
             raise ItemError(index, passage.text, reason)
         return Encoded(ids, scored, shown=shown)
 
@@ -163,13 +167,15 @@ class Encoder:
 
     @cached_property
     def boundaries(self) -> Boundaries:
-        """A token opens with a space if decoding puts one before it, which holds for word pieces too."""
+        """Sort the vocabulary by what each token adds after a letter, which holds for word pieces too."""
         tokenizer, plain = self.tokenizer, {"clean_up_tokenization_spaces": False}
         lead = tokenizer("a", add_special_tokens=False)["input_ids"]
         texts = tokenizer.batch_decode([[*lead, token] for token in range(len(tokenizer))], **plain)
-        opening = tokenizer.decode(lead, **plain) + " "
-        spaced = frozenset(token for token, text in enumerate(texts) if text.startswith(opening))
-        return Boundaries(spaced.difference(tokenizer.all_special_ids), tokenizer.eos_token_id)
+        letter, special = tokenizer.decode(lead, **plain), set(tokenizer.all_special_ids)
+        added = {token: text.removeprefix(letter) for token, text in enumerate(texts) if token not in special}
+        ending = {token for token, text in added.items() if opens_with_boundary(text)}
+        spaced = {token for token, text in added.items() if text.startswith(" ")}
+        return Boundaries(frozenset((ending | {tokenizer.eos_token_id}) - {None}), frozenset(spaced))
 
     def _continued(self, prompt: Prompt, answer: str) -> Ids:
         if self.uses_template(prompt):
@@ -222,12 +228,14 @@ class Encoder:
             end += 1
         return ids[:place] + (self.tokenizer.mask_token_id,) * (end - place) + ids[end:]
 
-    def _start_token(self) -> int:
+    def start_token(self) -> int:
+        """Return the token that a causal model reads before a text's first."""
         for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
             if token is not None:
                 return int(token)
         raise MetaphorlibError(
-            "The model has no start or end token, so it cannot score a text's first token."
+            "The model has no start or end token, so it cannot score a text's first token. "
+            "Pass --no-score-first-token to leave that token out."
         )
 
     def has_unknown(self, ids: Ids) -> bool:

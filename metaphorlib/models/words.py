@@ -4,12 +4,16 @@ Where a token carries the space before it, a word's tokens do not say that the w
 
     log P(word) = its tokens' log P + log P(boundary after it) - log P(boundary before it)
 
-A boundary is a token that opens with a space, or the end of the text. A term counts only where there is a
-boundary, so not before a comma. At the very start of a text, the last term is the probability of no space.
+A boundary is the end of the text, or a token that opens with white space or with punctuation other than a
+hyphen or an apostrophe. The first of those terms counts whatever really follows, so that a word's surprisal
+depends only on the word and what precedes it. The second counts if the word's own first token is a boundary.
+At the very start of a text, it is instead the probability of no space. In a script without spaces nothing
+shows where a word ends, so a word's end gets no term there.
 """
 
 import math
 import re
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -18,6 +22,10 @@ from typing import NamedTuple
 from metaphorlib.models.messages import TokenScores
 
 Span = tuple[int, int]
+
+# Thai, Lao, Tibetan, Myanmar, Khmer, Chinese and Japanese, which put no spaces between words.
+UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uff9f]")
+_WITHIN_WORDS = "-‐‑'’"
 
 
 class Word(NamedTuple):
@@ -29,16 +37,25 @@ class Word(NamedTuple):
     uncorrected: float
 
 
-def corrections(spaced: Sequence[bool], boundary: Sequence[float], no_space: float | None) -> list[float]:
-    """What to add to each token's log-probability. Inside a word the terms cancel, however it is cut.
+def opens_with_boundary(token: str) -> bool:
+    """Tell whether a token's text shows that the word before it has ended."""
+    if not token or token[0] in _WITHIN_WORDS:
+        return False
+    return token[0].isspace() or unicodedata.category(token[0]).startswith("P")
 
-    `spaced` says whether each token opens with a space. `boundary` is the log-probability of one before
-    each token, and after the last. `no_space` is given if the first token stands at the start of its text.
+
+def corrections(
+    is_boundary: Sequence[bool], boundary: Sequence[float], no_space: float | None
+) -> list[tuple[float, float]]:
+    """Return, for each token, the terms of a word that begins with it and of a word that ends with it.
+
+    `is_boundary` says which tokens are boundaries. `boundary` is the log-probability of one before each
+    token, and after the last. `no_space` is given if the first token opens its text with no space.
     """
-    terms = [logprob if there else 0.0 for logprob, there in zip(boundary, [*spaced, True], strict=True)]
-    if no_space is not None and not spaced[0]:
-        terms[0] = no_space
-    return [after - before for before, after in pairwise(terms)]
+    before = [-logprob if there else 0.0 for logprob, there in zip(boundary[:-1], is_boundary, strict=True)]
+    if no_space is not None:
+        before[0] = -no_space
+    return list(zip(before, boundary[1:], strict=True))
 
 
 def words_of(text: str, scores: TokenScores, critical: Span | None = None) -> Iterator[Word]:
@@ -54,9 +71,19 @@ def words_of(text: str, scores: TokenScores, critical: Span | None = None) -> It
     cuts = [place for place, key in enumerate(keys) if not place or key != keys[place - 1]]
     for begin, stop in pairwise([*cuts, len(keys)]):
         logprob = sum(math.nan if one is None else one for one in scores.logprobs[begin:stop])
-        correction = sum(scores.corrections[begin:stop]) if scores.corrections else math.nan
-        word = text[spans[begin][0] : spans[stop - 1][1]]
-        yield Word(word, inside[begin], -(logprob + correction) / math.log(2), -logprob / math.log(2))
+        start, end = spans[begin][0], spans[stop - 1][1]
+        correction = math.nan
+        if scores.corrections:
+            before = 0.0 if _ends_unspaced(text, start) else scores.corrections[begin][0]
+            after = 0.0 if _ends_unspaced(text, end) else scores.corrections[stop - 1][1]
+            correction = before + after
+        bits = -(logprob + correction) / math.log(2), -logprob / math.log(2)
+        yield Word(text[start:end], inside[begin], *bits)
+
+
+def _ends_unspaced(text: str, end: int) -> bool:
+    """Tell whether the last character before `end`, spaces aside, is in a script without spaces."""
+    return bool(UNSPACED.match(text[:end].rstrip()[-1:]))
 
 
 def _token_spans(text: str, tokens: list[str]) -> list[Span]:

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from metaphorlib.corpora import Corpus
 from metaphorlib.errors import MetaphorlibError, UnsupportedError, unknown
 from metaphorlib.models import open_model
 from metaphorlib.models.base import Model
-from metaphorlib.models.options import ModelOptions
+from metaphorlib.models.options import PLAIN_SCORING, ModelOptions
 from metaphorlib.papers import BEYOND, CHAPTERS, DESIGNS, STUDIES
 from metaphorlib.papers.printed import printed_models
 from metaphorlib.papers.recording import Recording
@@ -101,3 +103,14 @@ class Run(BaseRun):
         source = Live(model) if isinstance(model, Model) else model
         reading = {"limit": limit, "encoding": encoding, "columns": columns, "verbatim": verbatim}
         super().__init__(chapter, study, source, data, parameters or {}, **reading)
+
+    def _scores_text(self) -> bool:
+        # It asks the model, and sets the answers beside those that perplexity gives.
+        return self.chapter == "rq2_choice" or super()._scores_text()
+
+    def _corpus(self, name: str) -> Corpus:
+        corpus = super()._corpus(name)
+        # Scored as Boisson et al. scored them, a new model's numbers can stand beside the recorded ones.
+        if self.study.recording == "perplexity" and corpus.origin == "published" and name in self.study.data:
+            return replace(corpus, scoring=PLAIN_SCORING)
+        return corpus

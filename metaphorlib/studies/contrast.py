@@ -2,12 +2,14 @@
 
 Trials have a row per sentence. `surprisal` is what is analysed, in bits: the critical word's if the `method`
 is critical_word, and otherwise the mean per token, which is log2 of `perplexity`. `baseline` marks the
-baseline. `frequency`, `words` and `letters` describe what was measured. The summary has these measures:
+baseline. `frequency`, `words` and `letters` describe what was measured, and `frequency_list` is the language
+of the frequencies. It is missing if the list does not fit the words. The summary has these measures:
 
 mean (a label)
     The mean over sets.
 difference, cohens_d, difference_controlled ("LABEL vs BASELINE")
     From `condition_effect`, corrected for the number of labels. The controls are letters and frequency.
+    There is no controlled estimate if the frequency list does not fit.
 paired ("LABEL vs BASELINE")
     1 if the sets were paired, and 0 if the groups were compared whole.
 gap_frequency, gap_words, gap_letters ("LABEL vs BASELINE")
@@ -18,6 +20,7 @@ correlation (a numeric column of the user's)
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -28,17 +31,18 @@ from metaphorlib.corpora.contrasts import label_key
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.base import Model
+from metaphorlib.models.words import opens_with_boundary
 from metaphorlib.stats.contrasts import condition_effect, rank_correlation
 from metaphorlib.stats.effects import mean_test
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.contract import Parameters, Study, outcomes_of, summary_of
-from metaphorlib.studies.lexical import NO_LANGUAGE, lexical_measures
+from metaphorlib.studies.lexical import NO_LANGUAGE, lexical_measures, list_fits
 from metaphorlib.studies.scoring import score_items, score_words, scoring_notes
 
 BALANCE = ["frequency", "words", "letters"]
 _OWN_NUMBERS = {"perplexity", "surprisal", "uncorrected", "unlisted", *BALANCE}
 _BASELINES = ("literal", "baseline", "control")
-_FIRST_WORD = "A causal model cannot predict a text's first word unless score_first_token is set."
+_FIRST_WORD = "The first word is not scored while the option score_first_token is false."
 
 
 class ContrastParameters(Parameters):
@@ -65,8 +69,17 @@ def materials(corpus: Corpus, parameters: ContrastParameters, _: str | None) -> 
 def design_of(corpus: Corpus, by_word: bool, language: str) -> pd.DataFrame:
     """Each sentence with its `method`, and the length and frequency of what that measures."""
     design = corpus.items[["set", "label", "preceding", "sentence", "critical"]]
-    measures = lexical_measures(design["critical" if by_word else "sentence"], language)
-    return design.assign(method="critical_word" if by_word else "perplexity").join(measures)
+    fits = language == NO_LANGUAGE or list_fits(design["sentence"], language)
+    measures = lexical_measures(
+        design["critical" if by_word else "sentence"], language if fits else NO_LANGUAGE
+    )
+    design = design.assign(method="critical_word" if by_word else "perplexity").join(measures)
+    return design.assign(frequency_list=pd.Series(language if fits else None, design.index, dtype="str"))
+
+
+def can_control(trials: pd.DataFrame) -> bool:
+    """Tell whether these trials allow a controlled estimate, as they do if their frequency list fits."""
+    return "frequency_list" not in trials or trials["frequency_list"].notna().all()
 
 
 def trials(
@@ -76,6 +89,8 @@ def trials(
     if (design["method"] == "perplexity").all():
         perplexity = score_items(model, corpus, from_start=from_start)["perplexity"]
         return design.assign(perplexity=perplexity, surprisal=np.log2(perplexity))
+    if model.architecture == "causal":
+        corpus = _up_to_critical_word(corpus)
     words = score_words(model, corpus, from_start=from_start).query("critical").groupby("item")
     bits = words[["surprisal", "uncorrected"]].sum(skipna=False).reindex(design.index)
     if bits["uncorrected"].isna().all() and not model.pending:
@@ -123,7 +138,13 @@ def notes(
     yield from scoring_notes(model, corpus, by_word)
     if parameters.baseline is None:
         yield f"The baseline is {_baseline(corpus, None)!r}. The parameter baseline names another."
-    if parameters.language != NO_LANGUAGE:
+    if not can_control(trials):
+        yield (
+            f"The words do not seem to be in the language {parameters.language!r}, so no estimate is "
+            "controlled for frequency. Set the parameter language to their code, such as de, or to "
+            f"{NO_LANGUAGE} to control for length alone."
+        )
+    elif parameters.language != NO_LANGUAGE:
         yield (
             f"Word frequencies are those of the language {parameters.language!r}, whose list lacks "
             f"{trials['unlisted'].sum():,} of the {trials['words'].sum():,} words measured. The parameter "
@@ -135,11 +156,23 @@ def notes(
         yield f"Critical words that share a token with a neighbour, which is scored with them: {wider:,}."
 
 
+def _up_to_critical_word(corpus: Corpus) -> Corpus:
+    """Cut each sentence after its critical word, so that equal beginnings get exactly equal scores."""
+    sentences = []
+    for item in corpus.items.itertuples():
+        end = int(item.offset) + len(item.critical)
+        # A word that runs on may share its last token with what follows.
+        sentences.append(item.sentence[:end] if opens_with_boundary(item.sentence[end:]) else item.sentence)
+    return replace(corpus, items=corpus.items.assign(sentence=sentences))
+
+
 def _baseline(corpus: Corpus, named: str | None) -> str:
     """The label that is named. Failing that, a usual name for one, the smallest number, or the first."""
     labels = {label_key(label): label for label in corpus.items["label"].unique()}
     if len(labels) < 2:
-        raise MetaphorlibError(f"This sample of {corpus.title} has only one label. Raise the limit.")
+        remedy = "Raise the limit." if corpus.sampled else "Name their column with --column label=HEADING."
+        only = corpus.items["label"].iloc[0]
+        raise MetaphorlibError(f"A contrast needs two labels, and {corpus.title} has only {only!r}. {remedy}")
     if named is not None and label_key(named) not in labels:
         raise unknown("baseline", named, labels.values())
     numbers = sorted(key for key in labels if isinstance(key, float))
@@ -163,7 +196,8 @@ def _effects(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
             )
             yield group, "difference", effect.difference
             yield group, "cohens_d", effect.cohens_d
-            yield group, "difference_controlled", effect.controlled
+            controlled = effect.controlled if can_control(trials) else Estimate(math.nan)
+            yield group, "difference_controlled", controlled
             yield group, "paired", Estimate(float(effect.paired), n=effect.difference.n)
             for name in (name for name in BALANCE if name in base):
                 yield group, f"gap_{name}", condition_effect(sets[[name]], base[[name]]).difference

@@ -17,6 +17,7 @@ from metaphorlib.corpora.files import KINDS
 from metaphorlib.errors import DownloadError, MetaphorlibError
 from metaphorlib.models.base import Pending
 from metaphorlib.models.cache import key_of
+from metaphorlib.models.options import PLAIN_SCORING, SCORING, ModelOptions
 from metaphorlib.studies import summaries
 from metaphorlib.studies.contract import Study
 from metaphorlib.studies.sources import Live, Source
@@ -24,6 +25,13 @@ from metaphorlib.studies.stored import CHECKED_SETS, Stored, beside_stored
 from metaphorlib.studies.versions import make_current
 
 _VERSIONS = ("metaphorlib", "torch", "transformers", "scipy", "pandas")
+_PAPERS_CONVENTION = {
+    "score_first_token": "No start token is added, as in the paper, so a first token with nothing before it "
+    "is not scored. That keeps this run comparable with the recorded ones. The option score_first_token "
+    "adds one.",
+    "masking": "One token is hidden at a time, as in the paper, which keeps this run comparable with the "
+    "recorded ones. Set the option masking to within-word to hide a word's later pieces too.",
+}
 
 
 class BaseRun:
@@ -71,7 +79,17 @@ class BaseRun:
     def provenance(self) -> dict[str, Any]:
         """The model, options, parameters, data and library versions behind the results."""
         facts = ("name", "title", "origin", "sets", "total_sets", "digest")
-        return self.source.provenance() | {
+        known = self.source.provenance()
+        if scoring := self._scoring():
+            # To name the value that holds anyway is to ask for the same run.
+            usual = [ModelOptions(**corpus.scoring).with_defaults(SCORING) for corpus in self.corpora]
+            known["options"] = {
+                name: value
+                for name, value in known["options"].items()
+                if name not in SCORING or any(getattr(one, name) != value for one in usual)
+            }
+            known["scoring"] = scoring
+        return known | {
             "parameters": self.parameters.changed(),
             "data": [{fact: getattr(corpus, fact) for fact in facts} for corpus in self.corpora],
             "versions": {package: version(package) for package in _VERSIONS},
@@ -83,7 +101,7 @@ class BaseRun:
         known = self.provenance()
         checksum = key_of(
             [self.chapter, known["model"], known.get("revision"), known.get("server")],
-            {name: value for name, value in known["options"].items() if name != "revision"},
+            _identifying_options(known),
             [(corpus["name"], corpus["digest"]) for corpus in known["data"]],
             [known["parameters"], self._files],
         )
@@ -133,6 +151,21 @@ class BaseRun:
         live, stored = (self._trials(source, few) for source in (Live(self.source.model), self.source))
         return beside_stored(live, stored, self.study.storage)
 
+    def _scores_text(self) -> bool:
+        return self.study.needs not in ("generate", "choose")
+
+    def _scoring(self) -> dict[str, dict[str, Any]]:
+        """Return the scoring option that holds for each corpus, if this run has a model score text."""
+        if not self._scores_text():
+            return {}
+        if isinstance(self.source, Stored):
+            options, architecture = ModelOptions(), self.source.architecture
+        elif isinstance(self.source, Live) and "score" in self.source.model.abilities:
+            options, architecture = self.source.model.options, self.source.model.architecture
+        else:
+            return {}
+        return {one.name: options.with_defaults(one.scoring).scoring(architecture) for one in self.corpora}
+
     def _trials(self, source: Source, corpora: list[Corpus]) -> pd.DataFrame:
         parts = []
         for corpus in corpora:
@@ -142,6 +175,11 @@ class BaseRun:
 
     def notes(self, trials: pd.DataFrame | None = None) -> Iterator[tuple[str, str]]:
         """What the study assumed or left out, as each corpus's title and a sentence."""
+        scoring = self._scoring()
+        for corpus in self.corpora:
+            for name in scoring.get(corpus.name, {}).keys() & corpus.scoring.keys():
+                if scoring[corpus.name][name] == corpus.scoring[name]:
+                    yield corpus.title, _PAPERS_CONVENTION[name]
         for corpus in self.corpora if isinstance(self.source, Live) else []:
             own = None if trials is None else trials[trials["data"] == corpus.name]
             found = self.study.notes(cast(Live, self.source).model, corpus, self.parameters, own)
@@ -190,6 +228,19 @@ def summarise(study: Study, trials: pd.DataFrame) -> pd.DataFrame:
     return _stacked({name: study.summarise(rows.drop(columns="data")) for name, rows in parts})
 
 
+def _identifying_options(provenance: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that go into an id. Scoring counts by the value that holds, however it was set."""
+    options = {name: value for name, value in provenance["options"].items() if name != "revision"}
+    if "scoring" not in provenance:
+        return options
+    options = {name: value for name, value in options.items() if name not in SCORING}
+    first, *others = provenance["scoring"].values()
+    if any(other != first for other in others):
+        return options | {"scoring": provenance["scoring"]}
+    # Plain scoring adds nothing, so that stored summaries keep their ids.
+    return options | {name: value for name, value in first.items() if value != PLAIN_SCORING[name]}
+
+
 def _short_name(provenance: dict[str, Any]) -> str:
     return Path(provenance["model"].removeprefix("recorded:").removeprefix("openai:")).name
 
@@ -204,8 +255,13 @@ def _in_brief(name: str, value: Any) -> str:
         return str(value[0]) if len(value) == 1 else f"{len(value)} {name}"
     if name == "thinking":
         return f"thinking {'on' if value else 'off'}"
+    if name == "score_first_token":
+        return "first token scored" if value else "first token unscored"
     words, shown = name.replace("_", " "), str(value)
-    return words if value is True else f"{words}: {shown if len(shown) <= 24 else shown[:23] + '…'}"
+    if len(shown) > 24:
+        # The checksum tells apart two long values that begin alike.
+        shown = f"{shown[:19]}… {key_of(shown)[:4]}"
+    return words if value is True else f"{words}: {shown}"
 
 
 def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:

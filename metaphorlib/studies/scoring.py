@@ -1,6 +1,7 @@
 """The scores of a corpus's sentences: whole, by token and by word."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def score_items(model: Model, corpus: Corpus, *, from_start: bool = False) -> pd
     """The corpus's items, labelled or not, with a `perplexity` column. Recorded outputs give their own."""
     if hasattr(model, "scored_items"):
         return model.scored_items(corpus)
-    with naming_sets(corpus, list(corpus.items["set"])):
+    with _scoring(model, corpus):
         texts, contexts, separators = _passages(model, corpus, from_start)
         joined = {"separator": separators} if separators else {}
         return corpus.items.assign(perplexity=model.perplexity(texts, contexts, **joined))
@@ -49,7 +50,7 @@ def score_tokens(model: Model, corpus: Corpus) -> pd.DataFrame:
     Each row has its sentence's `set`, `label` and `sentence`, the `context` if the model was given one,
     and the other columns of a user's file.
     """
-    with naming_sets(corpus, list(corpus.items["set"])):
+    with _scoring(model, corpus):
         texts, contexts, separators = _passages(model, corpus)
         tokens = model.surprisal(texts, contexts, separator=separators)
     sentences = corpus.items[["set", "label", "sentence"]].assign(context=contexts)
@@ -64,7 +65,7 @@ def score_words(model: Model, corpus: Corpus, *, from_start: bool = False) -> pd
     model reads a start token first, whatever its options, and so scores the first word too.
     """
     items = corpus.items
-    with naming_sets(corpus, list(items["set"])):
+    with _scoring(model, corpus):
         texts, contexts, separators = _passages(model, corpus, from_start)
         spans = list(map(_critical_span, range(len(texts)), items.to_dict("records"), texts))
         words = model.word_surprisal(texts, contexts, separator=separators, critical=spans)
@@ -95,6 +96,18 @@ def quantile_rows(trials: pd.DataFrame) -> Iterator[tuple[str, str, str, Estimat
         if scores.size:
             for name, value in zip(QUANTILES, np.quantile(scores, list(QUANTILES.values())), strict=True):
                 yield METHOD, label, name, Estimate(float(value), n=scores.size)
+
+
+@contextmanager
+def _scoring(model: Model, corpus: Corpus) -> Iterator[None]:
+    """Give the model the corpus's scoring defaults for a while, and name the set in any complaint."""
+    own = model.options
+    model.options = own.with_defaults(corpus.scoring)
+    try:
+        with naming_sets(corpus, list(corpus.items["set"])):
+            yield
+    finally:
+        model.options = own
 
 
 def _passages(

@@ -131,6 +131,5 @@ def read_logprobs(
 @lru_cache(maxsize=1)
 def _token_classes(boundaries: Boundaries, size: int, device: torch.device) -> torch.Tensor:
     """A row per token, with a 1 if it is a word boundary and a 1 if it does not open with a space."""
-    spaced = [token in boundaries.spaced for token in range(size)]
-    rows = [(one or token == boundaries.end, not one) for token, one in enumerate(spaced)]
+    rows = [(token in boundaries.tokens, token not in boundaries.spaced) for token in range(size)]
     return torch.tensor(rows, dtype=torch.float32, device=device)

@@ -14,11 +14,13 @@ same_lowest
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.models.base import Model
+from metaphorlib.models.options import PLAIN_SCORING
 from metaphorlib.papers.boisson import rq1_perplexity, rq2_perplexity
 from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies.contract import lookup
@@ -53,7 +55,8 @@ def table_of(rows: Iterable[Row]) -> pd.DataFrame:
 def live_scores(
     model: Model, corpus: Corpus, cached_only: bool, score: Callable[..., pd.DataFrame] = score_items
 ) -> pd.DataFrame | None:
-    """A model's scores of a corpus, or None if `cached_only` and any of them would need its weights."""
+    """Score a corpus by the paper's convention. With `cached_only`, give None if that needs the weights."""
+    corpus = replace(corpus, scoring=PLAIN_SCORING)
     if not cached_only:
         return score(model, corpus)
     with model.dry_run() as pending:

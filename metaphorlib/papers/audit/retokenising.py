@@ -15,7 +15,7 @@ class RetokenisingModel(LocalModel):
     """
 
     def __init__(self, name: str) -> None:
-        super().__init__(name, ModelOptions())
+        super().__init__(name, ModelOptions(masking="token"))
 
     def _identity(self, ability: str) -> dict[str, Any]:
         return super()._identity(ability) | {"retokenising": True}

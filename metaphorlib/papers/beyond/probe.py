@@ -70,7 +70,7 @@ def materials(corpus: Corpus, parameters: ProbeParameters, encoding: str | None)
         raise MetaphorlibError(
             f"trained_on must name {FEWEST_PAIRS} or more sets of sentences, unlike {name}."
         )
-    if other.items["sentence"].isin(corpus.items["sentence"]).any():
+    if other.items["sentence"].str.casefold().isin(corpus.items["sentence"].str.casefold()).any():
         raise MetaphorlibError(
             f"{corpus.title} shares sentences with {name}. Set trained_on to another corpus."
         )

@@ -4,12 +4,13 @@ Trials are a contrast's. Marked words can share a sentence, which is therefore t
 
 higher (metaphor/apt, inapt/apt)
     The share of sets in which the first is the more surprising, with the substitutes of a label averaged.
+    A set in which the two tie is left out.
 difference, difference_controlled (the same)
-    That gap in bits: as it is, and at equal length and frequency.
+    That gap in bits: as it is and, for English, at equal length and frequency.
 novelty_slope, novelty_slope_controlled (metaphor/apt)
     The change in those gaps per unit of the metaphor's `novelty`, if that is a column of numbers.
 higher, difference (least novel third, middle third, most novel third)
-    As for metaphor/apt, within thirds of the sets.
+    As for metaphor/apt, within thirds of the sets, if novelty has values enough to make three groups.
 """
 
 from collections.abc import Iterator
@@ -24,20 +25,23 @@ from metaphorlib.stats.clustered import clustered_proportion
 from metaphorlib.stats.control import first_coefficient
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.contract import summary_of
+from metaphorlib.studies.contrast import can_control
 
 LABELS = ("metaphor", "apt", "inapt")
 THIRDS = ["least novel third", "middle third", "most novel third"]
+# In bits. Averaging equal surprisals can leave a gap of this size.
+_ROUNDING = 1e-9
 
 
 def design_of(corpus: Corpus) -> pd.DataFrame:
     """All of the trials that needs no model."""
-    items = corpus.items
-    if set(items["label"]) != set(LABELS) or items["critical"].isna().any():
+    design = words.described(corpus)
+    if set(design["label"]) != set(LABELS) or design["critical"].isna().any():
         raise MetaphorlibError(
             f"This chapter needs the labels metaphor, apt and inapt, and a critical word in every sentence. "
             f"{corpus.title} fits the chapter contrast."
         )
-    return words.described(corpus)
+    return design
 
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
@@ -46,36 +50,45 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _measures(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
-    means = trials.groupby(["label", "set"])[["surprisal", "letters", "frequency"]].mean()
+    controls = ["letters", "frequency"] if can_control(trials) else []
+    means = trials.groupby(["label", "set"])[["surprisal", *controls]].mean()
     sets = trials[trials["label"] == "metaphor"].drop_duplicates("set").set_index("set")
     numbers = sets.select_dtypes("number").rename(columns=str.lower)
     about = sets[["sentence"]].assign(novelty=numbers.get("novelty", np.nan))
-    gaps = {
-        label: (means.loc[label] - means.loc["apt"]).dropna().join(about, how="inner")
-        for label in ("metaphor", "inapt")
-    }
-    for label, rows in gaps.items():
-        yield from _gap(f"{label}/apt", rows)
-        yield f"{label}/apt", "difference_controlled", _first_term(rows, "one", "letters", "frequency")
+    gaps = {}
+    for label in ("metaphor", "inapt"):
+        first, apt = (means[means.index.get_level_values("label") == one] for one in (label, "apt"))
+        gaps[label] = (first.droplevel("label") - apt.droplevel("label")).dropna().join(about, how="inner")
+        yield from _gap(f"{label}/apt", gaps[label])
+        if controls:
+            yield f"{label}/apt", "difference_controlled", _first_term(gaps[label], "one", *controls)
     rated = gaps["metaphor"].dropna(subset="novelty")
-    if len(rated) >= len(THIRDS):
-        for name, controls in {
-            "novelty_slope": (),
-            "novelty_slope_controlled": ("letters", "frequency"),
-        }.items():
-            yield "metaphor/apt", name, _first_term(rated, "novelty", "one", *controls)
-        for third, rows in rated.groupby(pd.qcut(rated["novelty"].rank(method="first"), 3, THIRDS)):
+    if rated["novelty"].nunique() > 1:
+        yield from _by_novelty(rated, controls)
+
+
+def _by_novelty(gaps: pd.DataFrame, controls: list[str]) -> Iterator[tuple[str, str, Estimate]]:
+    yield "metaphor/apt", "novelty_slope", _first_term(gaps, "novelty", "one")
+    if controls:
+        yield "metaphor/apt", "novelty_slope_controlled", _first_term(gaps, "novelty", "one", *controls)
+    # Sets of equal novelty share their mean rank, and so their third.
+    thirds = pd.cut(gaps["novelty"].rank(), np.linspace(0, len(gaps), 4), labels=THIRDS)
+    if thirds.nunique() == len(THIRDS):
+        for third, rows in gaps.groupby(thirds):
             yield from _gap(third, rows)
 
 
 def _gap(group: str, rows: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
-    yield group, "higher", clustered_proportion(rows["surprisal"] > 0, rows["sentence"], 0.5)
+    decided = rows[rows["surprisal"].abs() > _ROUNDING]
+    yield group, "higher", clustered_proportion(decided["surprisal"] > 0, decided["sentence"], 0.5)
     yield group, "difference", _first_term(rows, "one")
 
 
-def _first_term(rows: pd.DataFrame, *terms: str) -> Estimate:
-    design = np.asarray(rows.assign(one=1)[list(terms)], dtype=float)
-    return first_coefficient(rows["surprisal"], design, rows["sentence"])
+def _first_term(rows: pd.DataFrame, first: str, *others: str) -> Estimate:
+    rows = rows.assign(one=1)
+    # A control that never differs within a set has nothing to explain.
+    terms = [first, *(name for name in others if rows[name].any())]
+    return first_coefficient(rows["surprisal"], rows[terms].to_numpy(dtype=float), rows["sentence"])
 
 
 STUDY = words.study("beyond_text", ("munch",), design_of, summarise)

@@ -1,42 +1,38 @@
 """What `text` and `novelty` share: a contrast whose sentences are all read from a start token."""
 
-import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import pandas as pd
 
+from metaphorlib.corpora.contrasts import label_key
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.models.base import Model
 from metaphorlib.studies import contrast
 from metaphorlib.studies.contract import SMALL, Parameters, Storage, Study, outcomes_of
+from metaphorlib.studies.lexical import list_fits
 from metaphorlib.studies.scoring import scoring_notes
-
-_REST_OF_WORD_AND_NEXT = re.compile(r"\S*\s*\S*")
 
 
 def described(corpus: Corpus) -> pd.DataFrame:
-    """The contrast's design, with each sentence's `place` in its set."""
+    """The contrast's design, with labels in lower case and each sentence's `place` in its set."""
     design = contrast.design_of(corpus, by_word=corpus.items["critical"].notna().any(), language="en")
-    return design.assign(place=design.groupby("set").cumcount() + 1)
+    labels = design["label"].map(lambda label: str(label_key(label)))
+    return design.assign(label=labels, place=design.groupby("set").cumcount() + 1)
 
 
 def scored(model: Model, corpus: Corpus, parameters: Parameters, design: pd.DataFrame) -> pd.DataFrame:
-    """The design with its `surprisal`. A causal model stops after the word that follows the critical one."""
-    items = corpus.items
-    if model.architecture == "causal" and items["critical"].notna().all():
-        ends = items["offset"] + items["critical"].str.len()
-        cut = [
-            text[:end] + "".join(_REST_OF_WORD_AND_NEXT.findall(text[end:])[:1])
-            for text, end in zip(items["sentence"], ends, strict=True)
-        ]
-        corpus = replace(corpus, items=items.assign(sentence=cut))
+    """Return the design with its `surprisal`."""
     return design.join(contrast.trials(model, corpus, parameters, design, from_start=True)["surprisal"])
 
 
 def notes(model: Model, corpus: Corpus, *_: object) -> Iterator[str]:
     """What a reader must know about this kind of model's scores."""
     yield from scoring_notes(model, corpus, by_word=corpus.items["critical"].notna().any())
+    if not list_fits(corpus.items["sentence"], "en"):
+        yield (
+            "The words do not seem to be English, so no estimate is controlled for frequency. "
+            "The chapter contrast has the parameter language."
+        )
     if "server" in model.provenance():
         yield "A server cannot be given a start token, so each sentence is scored after a line break."
 

@@ -64,31 +64,31 @@ const textsOf = (tokens, sentence) => {
   });
 };
 
-const score = async (sentence) => {
+const score = async (sentence, unspaced) => {
   const { ids, tokens } = model.tokenizer.encode(sentence, { add_special_tokens: false });
-  if (ids.length < 2) return null;
-  const { logprobs, corrections } = await model.session.run({ ids: new Tensor("int64", BigInt64Array.from(ids, BigInt)) });
-  // Nothing comes before the first token, so neither it nor its word has a surprisal.
-  const inBits = ({ data }) => [NaN, ...Array.from(data, (logprob) => -logprob / Math.LN2)];
-  const [texts, bits, extra] = [textsOf(tokens, sentence), inBits(logprobs), inBits(corrections)];
-  const words = [];
-  tokens.forEach((token, place) => {
-    if (!place || token.startsWith(SPACE)) words.push(["", 0]);
-    words.at(-1)[0] += texts[place];
-    words.at(-1)[1] += bits[place] + extra[place];
+  const { logprobs, before, after } = await model.session.run({ ids: new Tensor("int64", BigInt64Array.from(ids, BigInt)) });
+  const inBits = ({ data }) => Array.from(data, (logprob) => -logprob / Math.LN2);
+  const [texts, bits, opening, closing] = [textsOf(tokens, sentence), inBits(logprobs), inBits(before), inBits(after)];
+  const starts = tokens.flatMap((token, place) => (!place || token.startsWith(SPACE) ? [place] : []));
+  // As in the library, nothing marks the end of a word in a script without spaces.
+  const marksEnd = (place) => !unspaced.test(texts.slice(0, place).join("").trimEnd().slice(-1));
+  const sum = (numbers) => numbers.reduce((total, one) => total + one);
+  const words = starts.map((start, index) => {
+    const end = starts[index + 1] ?? tokens.length;
+    const correction = (marksEnd(start) ? opening[start] : 0) + (marksEnd(end) ? closing[end - 1] : 0);
+    return [texts.slice(start, end).join(""), sum(bits.slice(start, end)) + correction];
   });
-  const mean = bits.slice(1).reduce((sum, one) => sum + one) / (bits.length - 1);
-  return { perplexity: 2 ** mean, words, tokens: texts.map((text, place) => [text || "…", bits[place]]) };
+  return { perplexity: 2 ** (sum(bits) / bits.length), words, tokens: texts.map((text, place) => [text || "…", bits[place]]) };
 };
 
-onmessage = async ({ data: { sizes, sentences } }) => {
+onmessage = async ({ data: { sizes, sentences, unspaced } }) => {
   let stage = "download";
   try {
     const files = model ?? (await obtain(sizes));
     postMessage({ stage: (stage = "run") });
     model ??= await start(files);
     const readings = [];
-    for (const sentence of sentences) readings.push(await score(sentence));
+    for (const sentence of sentences) readings.push(await score(sentence, new RegExp(unspaced)));
     postMessage({ readings });
   } catch (error) {
     postMessage({ failed: stage, cause: String(error.message ?? error) });

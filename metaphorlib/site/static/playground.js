@@ -11,7 +11,7 @@
     for (const notice of element.children) notice.hidden = !notice.matches(".ml-from-disk");
     return;
   }
-  const { model, version, sizes, folded, garbled, mostCharacters } = manifest;
+  const { model, version, sizes, folded, garbled, unspaced, mostCharacters } = manifest;
   const folder = new URL(`../_playground/${version}/`, document.currentScript.src);
   const addresses = Object.keys(sizes).map((name) => new URL(name, folder));
   const total = Object.values(sizes).reduce((sum, size) => sum + size);
@@ -117,14 +117,12 @@
       };
       [loading.hidden, amount.textContent, status.textContent] = [running, "", running ? "" : "Loading the model…"];
       progress.removeAttribute("value");
-      worker.postMessage({ sizes, sentences });
+      worker.postMessage({ sizes, sentences, unspaced });
     });
 
   const score = async (given, folds) => {
     const readings = await ask(given.map(({ text }) => text));
     running = true;
-    const short = given.find((_, place) => !readings[place])?.label;
-    if (short) return complain(`${sentenceCase(named(short))} is a single token, and the first is not scored. Add a word.`, fields[short]);
     const set = { sentences: given.map((one, place) => ({ ...one, ...readings[place] })) };
     state.sets = [...state.sets.filter((earlier) => linkTo(earlier) !== linkTo(set)), set];
     draw();
