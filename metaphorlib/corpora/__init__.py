@@ -59,7 +59,8 @@ def load_corpus(
     encoding
         That of a text file which is not UTF-8.
     labelled
-        If false, a file may also be plain text, or have unlabelled sentences and incomplete sets.
+        If false, a file may also be plain text, or have unlabelled sentences and incomplete sets, and its
+        repeated stimuli are kept.
     kind
         "contrast" or "choice" reads the stimuli for that chapter. Otherwise the header decides.
     columns

@@ -52,20 +52,17 @@ def read_choice(reading: Reading) -> Corpus:
     rows = reading.rows(table)
     options = list(map(_options, rows))
     questions = zip(set_names(rows), options, _answers(reading, rows, options), strict=True)
-    labels, labelled, named = Labels(), *(any(cells.has(role) for cells in rows) for role in ("label", "set"))
-    made, first_sets = [], dict[tuple[str | None, ...], str]()
+    labels, labelled = Labels(), any(cells.has("label") for cells in rows)
+    made = []
     for number, ((name, cells), texts, answer) in enumerate(questions, 1):
-        question = cells.text("question")
-        asked = {"label": labels.read(cells, "label", labelled), "number": number}
-        asked |= {
+        asked = {
+            "set": name,
+            "label": labels.read(cells, "label", labelled),
+            "number": number,
             "preceding": cells.text("preceding") if cells.has("preceding") else None,
-            "question": question,
+            "question": cells.text("question"),
         }
-        first = first_sets.setdefault((cells.row.cells.get("preceding"), question, *texts), name)
-        made += [(cells, item) for item in _items({"set": name if named else first, **asked}, texts, answer)]
-    if repeats := len(rows) - len(first_sets):
-        treatment = "They are kept" if named else "Each joins the set of its first copy"
-        reading.notes.append(f"Rows that repeat an earlier question: {repeats:,}. {treatment}.")
+        made += [(cells, item) for item in _items(asked, texts, answer)]
     if alike := sum(len(set(texts)) < len(texts) for texts in options):
         reading.notes.append(
             f"Questions with two equal options: {alike:,}. They are kept, and a tie is wrong."

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ import pandas as pd
 from metaphorlib.corpora.cells import UNSPACED, Cells, number_in
 from metaphorlib.corpora.corpus import LABELS, Corpus
 from metaphorlib.corpora.headings import Layout, NoHeaderError, plain
-from metaphorlib.corpora.items import Item, sentence_item
+from metaphorlib.corpora.items import Item, four_terms, sentence_item
 from metaphorlib.corpora.reading import COMMON_SPELLINGS, Reading
 from metaphorlib.corpora.shapes import SPELLINGS, set_names, shape_table
 from metaphorlib.corpora.tables import Table
@@ -52,13 +51,31 @@ def read_contrast(reading: Reading) -> Corpus:
         reading.notes.append(
             f"The column {table.columns['target']!r} is the critical word, read after its context."
         )
-    corpus = reading.corpus(table, "contrast", made)
-    counts = Counter(corpus.items["label"])
-    if reading.labelled and not 2 <= len(counts) <= MOST_LABELS:
+    return _contrast(reading, table, made)
+
+
+def read_four_terms(reading: Reading) -> Corpus:
+    """Read a file of analogies in the columns A to D as sentences, with labels of any name."""
+    chosen = {role: headings[0] for role, headings in reading.roles(SPELLINGS).items()}
+    table = reading.table([("label", *"ABCD")], SPELLINGS, chosen)
+    table = table.without(*table.columns.keys() - {*table.layout, "set", "preceding"})
+    labels, made = Labels(), []
+    for name, cells in set_names(reading.rows(table)):
+        sentence, *halves = four_terms(*map(cells.text, "ABCD"))
+        item = sentence_item(name, labels.read(cells, "label", reading.labelled), sentence, halves=halves)
+        item |= cells.preceding("preceding", sentence)
+        made.append((cells, {column: item.get(column) for column in COLUMNS}))
+    return _contrast(reading, table, made)
+
+
+def _contrast(reading: Reading, table: Table, made: list[tuple[Cells, Item]]) -> Corpus:
+    labels = list(dict.fromkeys(item["label"] for _, item in made))
+    if reading.labelled and len(labels) > MOST_LABELS:
         raise MetaphorlibError(
-            f"A contrast needs from 2 to {MOST_LABELS} labels, and {table.name} has {len(counts):,}: "
-            f"{', '.join(counts):.200}. Name the column of conditions with --column label=HEADING."
+            f"A contrast takes up to {MOST_LABELS} labels, and {table.name} has {len(labels):,}: "
+            f"{', '.join(labels):.200}. Name the column of conditions with --column label=HEADING."
         )
+    corpus = reading.corpus(table, "contrast", made)
     return replace(corpus, items=corpus.items.astype({"offset": "Int64"}))
 
 

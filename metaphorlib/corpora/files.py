@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from metaphorlib.corpora.advice import likely_flags
 from metaphorlib.corpora.choices import as_choice, read_choice
-from metaphorlib.corpora.contrasts import as_contrast, read_contrast
+from metaphorlib.corpora.contrasts import as_contrast, read_contrast, read_four_terms
 from metaphorlib.corpora.corpus import Corpus, Kind
 from metaphorlib.corpora.headings import NoHeaderError
 from metaphorlib.corpora.reading import Reading, RoleError
@@ -30,23 +30,22 @@ _GENERAL: dict[Kind | None, Reader] = {"contrast": read_contrast, "choice": read
 def load_file(reading: Reading, kind: Kind | None = None) -> Corpus:
     """The stimuli in a file, read as this `kind` if they can be. The caller checks which kind it gets."""
     first = _GENERAL.get(kind, read_shape)
+    any_labels = kind == "contrast" or not reading.labelled
+    readers = [first, read_shape, read_choice, read_contrast]
+    if any_labels:
+        readers.append(read_four_terms)
     errors = []
-    for reader in dict.fromkeys([first, read_shape, read_choice, read_contrast]):
+    for reader in dict.fromkeys(readers):
         try:
             return reader(replace(reading))
         except (NoHeaderError, RoleError) as error:
             errors.append(error)
         except CellsError as error:
-            if reader is not read_shape:
+            if reader is not read_shape or not (corpus := _with_any_labels(reading)):
                 raise
-            with suppress(MetaphorlibError):
-                corpus = read_contrast(replace(reading))
-                if not reading.labelled:
-                    return corpus
-                error.args = (
-                    f"{error}\nAs it stands, it fits the chapter contrast, which takes any labels.",
-                )
-            raise
+            if any_labels:
+                return corpus
+            raise CellsError(f"{error}\nAs it stands, it fits the chapter contrast.") from None
     raise _with_advice(
         next((one for one in errors if isinstance(one, NoHeaderError)), errors[0]), kind, reading
     )
@@ -57,6 +56,16 @@ def converted(corpus: Corpus, kind: Kind | None) -> Corpus:
     if (corpus.kind, kind) == ("sentences", "contrast"):
         return as_contrast(corpus)
     return as_choice(corpus) if kind == "choice" and corpus.kind in ("analogies", "paraphrases") else corpus
+
+
+def _with_any_labels(reading: Reading) -> Corpus | None:
+    """Read as a contrast a file whose labels or sets the papers' shapes refuse, if that is all its fault."""
+    for reader in (read_contrast, read_four_terms):
+        with suppress(MetaphorlibError):
+            corpus = reader(replace(reading))
+            if not reading.labelled or corpus.items["label"].nunique() > 1:
+                return corpus
+    return None
 
 
 def _with_advice(error: MetaphorlibError, kind: Kind | None, reading: Reading) -> MetaphorlibError:

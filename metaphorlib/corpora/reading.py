@@ -1,17 +1,15 @@
 """What every reader of a user's stimuli shares: the options, the rows to read, and the finished corpus."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import pandas as pd
-
-from metaphorlib.corpora.cells import Cells, number_in
+from metaphorlib.corpora.cells import Cells
 from metaphorlib.corpora.corpus import Corpus, Kind
-from metaphorlib.corpora.headings import Layout, Spellings, plain, tidy
+from metaphorlib.corpora.extra import extra_columns
+from metaphorlib.corpora.headings import Layout, Spellings, plain
 from metaphorlib.corpora.items import Item, as_frame
+from metaphorlib.corpora.repeats import averaged, distinct_stimuli, merged_items
 from metaphorlib.corpora.tables import Problem, Row, Table, read_table, refuse
 from metaphorlib.errors import MetaphorlibError, unknown
 
@@ -36,7 +34,6 @@ COMMON_SPELLINGS: dict[str, Sequence[str]] = {
 }
 
 PLAIN_QUOTES = str.maketrans("‘’‚‛“”„‟", "''''" + '""""')
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 class RoleError(MetaphorlibError):
@@ -95,48 +92,22 @@ class Reading:
         return rows
 
     def corpus(self, table: Table, kind: Kind, items: Iterable[tuple[Cells, Item]]) -> Corpus:
-        """The items, each with the row that it comes from, or one error that lists all that is wrong."""
+        """Make a corpus of the items, each given with its row, or raise one error that lists what is wrong.
+
+        If the corpus is for a chapter, and so `labelled`, it has each stimulus once.
+        """
         made = list(items)
         refuse(table.name, dict.fromkeys(self.problems))
-        frame, seen, extra = as_frame(item for _, item in made), Counter[str](), {}
-        for heading, cells in table.others:
-            seen[heading] += 1
-            extra[heading if seen[heading] == 1 else f"{heading} ({seen[heading]})"] = self._column(
-                heading, cells
-            )
-        by_row = pd.DataFrame(extra, index=range(len(table.rows))).set_axis(
-            [row.number for row in table.rows]
-        )
-        carried = by_row.loc[[cells.row.number for cells, _ in made]].reset_index(drop=True)
+        frame = as_frame(item for _, item in made)
+        by_row = extra_columns(table, self.notes)
+        extra = by_row.loc[[cells.row.number for cells, _ in made]].reset_index(drop=True)
+        if self.labelled:
+            stimuli = distinct_stimuli(kind, made, self.notes)
+            refuse(table.name, dict.fromkeys(self.problems))
+            named = any(cells.has("set") for cells, _ in made)
+            frame, extra = merged_items(frame, stimuli, named), averaged(extra, stimuli)
         corpus = Corpus(table.name, table.name, kind, "user", frame, frame["set"].nunique())
-        return replace(corpus, extra=carried, notes=tuple(self.notes))
+        return replace(corpus, extra=extra, notes=tuple(self.notes))
 
     def _typed(self, text: str) -> str:
         return text if self.verbatim else text.translate(PLAIN_QUOTES)
-
-    def _column(self, heading: str, cells: list[str | None]) -> pd.Series:
-        """One of the user's own columns: numbers if that loses nothing, and otherwise text."""
-        if None in cells:
-            self.notes.append(f"The lists or unsaved formulas in the column {heading!r} are left empty.")
-        words = pd.Series([tidy(cell or "") for cell in cells], dtype="str")
-        numbers = list(map(number_in, words))
-        count = sum(number is not None and number == number for number in numbers)
-        commas = [word for word in words if "," in word]
-        if not count or words.str.match(r"0\d|\d{16}").any():
-            return words
-        if None in numbers:
-            if count > numbers.count(None):
-                first = words[numbers.index(None)]
-                self.notes.append(f"The column {heading!r} is text, since {first[:40]!r} is not a number.")
-            return words
-        if commas and all(map(_THOUSANDS.fullmatch, commas)):
-            self.notes.append(
-                f"The column {heading!r} is text: the comma in {commas[0]} may be decimal or not."
-            )
-            return words
-        column = pd.Series(numbers, dtype=float)
-        return (
-            column.astype("Int64")
-            if (column.dropna() % 1 == 0).all() and column.abs().max() < 2**53
-            else column
-        )

@@ -13,6 +13,7 @@ from metaphorlib.corpora.corpus import LABELS, Corpus, Kind
 from metaphorlib.corpora.headings import Layout, NoHeaderError, plain, tidy
 from metaphorlib.corpora.items import Item, analogy_items, four_terms, paraphrase_item, sentence_item
 from metaphorlib.corpora.reading import COMMON_SPELLINGS, Reading
+from metaphorlib.corpora.repeats import folded
 from metaphorlib.corpora.tables import Row, Table, refuse
 from metaphorlib.errors import MetaphorlibError
 
@@ -21,6 +22,7 @@ Made = Iterator[tuple[Cells, Item]]
 _PAIRS = [(f"C{option}", f"D{option}") for option in range(1, 6)]
 _OPTION_TERMS = [term for pair in _PAIRS for term in pair]
 _PARAPHRASES = {score: f"paraphrase_{score}" for score in (4, 3, 2, 1)}
+_DITTO_MARKS = ('"', "''", "”", "〃")
 
 SPELLINGS: dict[str, Sequence[str]] = {
     **COMMON_SPELLINGS,
@@ -44,12 +46,8 @@ _ORDERS = [(4, *rest)[turn:] + (4, *rest)[:turn] for rest in permutations((3, 2,
 def _one_set_a_row(rows: Sequence[Cells]) -> Iterator[tuple[str, Cells]]:
     """Each row with its set's name, which is its place if the file names none."""
     named = any(cells.has("set") for cells in rows)
-    first_rows: dict[str, int] = {}
     for place, cells in enumerate(rows, 1):
-        name = cells.text("set") if named else str(place)
-        if name and (first := first_rows.setdefault(name, cells.row.number)) != cells.row.number:
-            cells.report(f"set {name!r} is also in row {first}. Give each row its own name.")
-        yield name, cells
+        yield cells.text("set") if named else str(place), cells
 
 
 def set_names(rows: Sequence[Cells], required: bool = False) -> Iterator[tuple[str, Cells]]:
@@ -59,14 +57,23 @@ def set_names(rows: Sequence[Cells], required: bool = False) -> Iterator[tuple[s
     for place, cells in enumerate(rows, 1):
         if not named:
             name = str(place)
-        elif cells.has("set") or not name:  # a name merged over several rows is only in the first
+        # A name merged over several rows is only in the first.
+        elif not name or cells.row.cells["set"] not in ("", *_DITTO_MARKS):
             name = cells.text("set")
-            name = spellings.setdefault(unicodedata.normalize("NFKC", name), name)
+            name = spellings.setdefault(_set_key(name), name)
         yield name, cells
 
 
+def _set_key(name: str) -> str:
+    """Return what the spellings of one name share: S1 is s 1, and 4 is 04 and 4.0, but 1.1 is not 1.10."""
+    word = unicodedata.normalize("NFKC", name).casefold()
+    if whole := re.fullmatch(r"0*(\d+)([.,]0{0,2}|\.0+)?", word):
+        return whole[1]
+    return re.sub(r"(?<!\d) | (?!\d)", "", word)
+
+
 def _sets_of_rows(rows: Sequence[Cells], labelled: bool) -> Iterator[tuple[str, str, Cells]]:
-    """Each row with its set's name and its label. Every set must have the same labels, once each."""
+    """Each row with its set's name and its label. Every set must have the same labels."""
     sets: dict[str, list[tuple[str, Cells]]] = {}
     for name, cells in set_names(rows, required=labelled):
         label = cells.label(LABELS, required=labelled)
@@ -75,13 +82,10 @@ def _sets_of_rows(rows: Sequence[Cells], labelled: bool) -> Iterator[tuple[str, 
         yield name, label, cells
     triples = any(label == "anomaly" for members in sets.values() for label, _ in members)
     for name, members in sets.items():
-        first_rows: dict[str, int] = {}
-        for label, cells in members:
-            if label and (first := first_rows.setdefault(label, cells.row.number)) != cells.row.number:
-                cells.report(f"the label {label!r} is repeated in set {name!r}; it is also in row {first}.")
-        absent = [label for label in (LABELS if triples else LABELS[:2]) if label not in first_rows]
+        given = [label for label, _ in members]
+        absent = [label for label in (LABELS if triples else LABELS[:2]) if label not in given]
         # A misspelt label has been reported already, and may be the one that is absent.
-        if labelled and len(absent) > sum(not label for label, _ in members):
+        if labelled and len(absent) > given.count(""):
             members[0][1].report(f"set {name!r} is incomplete: it has no {' and no '.join(absent)}.")
 
 
@@ -128,12 +132,16 @@ def _analogies(rows: Sequence[Cells], labelled: bool) -> Made:
 
 def _paraphrases(rows: Sequence[Cells], labelled: bool) -> Made:
     metaphors = [(name, cells.text("statement"), cells) for name, cells in _one_set_a_row(rows)]
+    spellings: dict[str, str] = {}
+    for _, statement, _ in metaphors:
+        spellings.setdefault(folded(statement), statement)
     # Orders are dealt by a checksum of the statement, so that sorting the file changes nothing.
-    shuffled = sorted(metaphors, key=lambda row: (hashlib.sha256(ascii(row[1]).encode()).digest(), row[0]))
-    orders = {name: _ORDERS[place % len(_ORDERS)] for place, (name, _, _) in enumerate(shuffled)}
+    shuffled = sorted(spellings.values(), key=lambda text: hashlib.sha256(ascii(text).encode()).digest())
+    orders = {folded(statement): _ORDERS[place % len(_ORDERS)] for place, statement in enumerate(shuffled)}
     for name, statement, cells in metaphors:
-        options = [cells.text(_PARAPHRASES[score]) for score in orders[name]]
-        yield cells, paraphrase_item(name, statement, options, orders[name], cells.number("familiarity"))
+        order = orders[folded(statement)]
+        options = [cells.text(_PARAPHRASES[score]) for score in order]
+        yield cells, paraphrase_item(name, statement, options, order, cells.number("familiarity"))
 
 
 class _Shape(NamedTuple):

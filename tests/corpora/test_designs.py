@@ -61,7 +61,7 @@ def test_an_example_means_the_same_however_it_was_saved(tmp_path, name, change, 
     ],
 )
 def test_the_critical_word_is_found_whole_and_without_punctuation(load, sentence, word, critical, offset):
-    table = pd.DataFrame({"label": ["x", "y"], "sentence": sentence, "critical": word})
+    table = pd.DataFrame({"label": ["x"], "sentence": sentence, "critical": word})
     item = load(table.to_csv(index=False)).items.iloc[0]
     assert (item["critical"], item["offset"], "<" in item["sentence"]) == (critical, offset, False)
 
@@ -81,7 +81,7 @@ def test_labels_are_any_names_or_numbers_in_any_case(load):
 def test_a_full_stop_or_full_width_makes_no_new_label_or_set(load):
     corpus = load("set,label,sentence\n1,old,a\n\uff11,new,b\n1.0,Old.,c\n1.0,\uff4e\uff45\uff57,d\n")
     assert list(corpus.items["label"]) == ["old", "new", "old", "new"]
-    assert list(corpus.items["set"]) == ["1", "1", "1.0", "1.0"]
+    assert list(corpus.items["set"]) == ["1"] * 4
 
 
 def test_a_wide_file_has_a_condition_for_each_column(load):
@@ -135,7 +135,6 @@ def test_where_nothing_shows_how_answers_count_the_user_is_asked(load, form, rig
         ("contrast", "label,sentence\nx,a <b>b\n", "Row 2: mark one critical word"),
         ("contrast", "label,sentence\nx,a <b>b</b>\ny,a c\n", "Row 3: it has no critical word"),
         ("contrast", "label,sentence,critical\nx,a <b>b</b>,a\n", "Make them agree"),
-        ("contrast", "label,sentence\nx,a\nX,b\n", "from 2 to 20 labels, and mine.csv has 1"),
         ("contrast", "label,sentence\n" + "".join(f"{n},a\n" for n in range(21)), "mine.csv has 21"),
         ("contrast", "label,sentence\nx,a\n,b\n", "Row 3: 'label' is empty"),
         ("choice", CHOICE + "q,a,b,c,0\nr,a,b,c,3\nr,a,b,c,3\n", "Row 2: the answer '0' names no option"),

@@ -93,11 +93,10 @@ def test_problems_are_reported_together_by_the_row_that_the_user_sees(tmp_path, 
     with pytest.raises(MetaphorlibError) as error:
         load_corpus(save(tmp_path / f"mine.{ending}", rows))
     assert str(error.value).splitlines() == [
-        f"mine.{ending} has 6 problems:",
+        f"mine.{ending} has 5 problems:",
         "  Row 5: the label 'simile' is unknown. Use literal, metaphor or anomaly.",
         "  Row 6: 'sentence' is empty.",
         "  Row 8: set '2' is incomplete: it has no metaphor.",
-        "  Row 9: the label 'literal' is repeated in set '2'; it is also in row 8.",
         "  Row 10: the rating 'high' is not a number. Write it as 4.5 or 4,5, or leave it empty.",
         "  Row 11: set '3' is incomplete: it has no literal and no anomaly.",
     ]
@@ -119,7 +118,7 @@ def test_problems_are_reported_together_by_the_row_that_the_user_sees(tmp_path, 
         pytest.param(
             PAIR.replace(",b", "," + "b" * 2001), "2,001 characters, over the limit of 2,000", id="long"
         ),
-        pytest.param(PAIR + "1,literal,c\n" * 130, "...and 30 more.", id="many"),
+        pytest.param(PAIR + "1,literal,\n" * 130, "...and 30 more.", id="many"),
         (PAIR.replace("sentence", "words"), "no column for 'sentence'; its headings are set, label, words"),
         ("set,label,sentence,rating\n1,lit,a,inf\n1,met,b,1\n", "Row 2: the rating 'inf' is not a number"),
         ("set;label;sentence;rating\n1;lit;a;1.234,5\n1;met;b;1\n", "Row 2: the rating '1.234,5' is not"),
@@ -162,7 +161,7 @@ def test_plain_text_is_a_sentence_a_line_and_only_for_scoring(load):
     [
         ('sentence\nWell, well\n"a, b"\n', [["1", "", "Well, well"], ["2", "", "a, b"]]),
         ("id,sentence\nx,a\nx,b\n", [["x", "", "a"], ["x", "", "b"]]),
-        ("label,sentence\nlit,a\nlit,b\n", [["1", "literal", "a"], ["2", "literal", "b"]]),
+        ("label,sentence\nlit,a\n,a\n", [["1", "literal", "a"], ["2", "", "a"]]),
         ("set,label,sentence\n1,met,a\n2,,b\n", [["1", "metaphor", "a"], ["2", "", "b"]]),
         ("set,label,sentence\n1,simile,a\n1,Simile,b\n", [["1", "simile", "a"], ["1", "simile", "b"]]),
         ("literal,metaphor\n,a\n", [["1", "metaphor", "a"]]),

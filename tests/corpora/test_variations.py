@@ -112,7 +112,8 @@ def test_text_stays_text(tmp_path, shape, ending):
 def test_set_names_stay_text(tmp_path, ending):
     names = ["NA", "null", "007", "7", "1.1", "1.10"]
     path = save(
-        tmp_path / f"mine.{ending}", [["set", "literal", "metaphor"], *([name, "x", "y"] for name in names)]
+        tmp_path / f"mine.{ending}",
+        [["set", "literal", "metaphor"], *([name, f"x{name}", f"y{name}"] for name in names)],
     )
     assert list(load_corpus(path).items["set"].unique()) == names
 
