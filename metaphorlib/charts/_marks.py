@@ -72,7 +72,7 @@ def tooltips(frame: pd.DataFrame, axis: str) -> list[Any]:
         *(f"{column}:N" for column in ("Model", "Source", "Data", "Size", "Tuning")),
         *([alt.Tooltip("series:N", title="Series")] if any(frame["series"]) else []),
         alt.Tooltip("written:N", title=axis),
-        alt.Tooltip("interval:N", title="95% interval"),
+        alt.Tooltip("interval:N", title="Interval"),
     ]
 
 

@@ -7,7 +7,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from metaphorlib.charts.theme import PALETTE, class_colour, class_of, field_name, reference_lines
+from metaphorlib.charts.theme import PALETTE, class_colour, class_of, field_name, reference_lines, room_for
+from metaphorlib.page.numbers import level
+from metaphorlib.stats.estimates import LEVEL
 
 
 def estimates(
@@ -19,20 +21,27 @@ def estimates(
     percent: bool = False,
     log: bool = False,
 ) -> alt.LayerChart:
-    """A dot with its 95% interval for each row, from the columns `value`, `low` and `high`.
+    """A dot with its interval for each row, from the columns `value`, `low` and `high`.
 
-    `axis` names the measure, and `reference` draws a dashed line, as at chance.
+    `axis` names the measure, and `reference` draws a dashed line, as at chance. The axis states the level
+    of the intervals, which is in a summary's column `level`, and is 95% without that column.
     """
+    has_level = "level" in frame and frame["level"].dtype.kind == "f" and not frame["level"].ge(1).any()
+    levels = frame["level"].fillna(LEVEL) if has_level else pd.Series(LEVEL, frame.index)
+    frame = frame.assign(_level=levels.map(level).where(frame["low"].notna(), "none"))
+    stated = " and ".join(one for one in frame["_level"].unique() if one != "none")
+    title = f"{axis} ({stated} intervals)" if stated else axis
     form = ".1%" if percent else ",.2f"
     tips = [
         *_tooltips(frame, [row, colour]),
         alt.Tooltip("value:Q", title=axis, format=form),
-        alt.Tooltip("low:Q", title="95% interval from", format=form),
+        alt.Tooltip("_level:N", title="Interval"),
+        alt.Tooltip("low:Q", title="from", format=form),
         alt.Tooltip("high:Q", title="to", format=form),
     ]
     rows, height = _rows(frame, row, colour)
     base = alt.Chart().encode(**rows, tooltip=tips)
-    low, value = _x("low", axis, percent, log), _x("value", axis, percent, log)
+    low, value = _x("low", title, percent, log), _x("value", title, percent, log)
     intervals = base.mark_rule(strokeWidth=2, color=PALETTE[0]).encode(low, x2="high:Q")
     dots = base.mark_circle(size=80, opacity=1).encode(value)
     return alt.layer(intervals, dots, *reference_lines(x=reference), data=frame, height=height)
@@ -60,7 +69,7 @@ def distributions(frame: pd.DataFrame, value: str, row: str, tooltip: Sequence[s
         x=_x(value, value, False, True, aggregate="median"),
         tooltip=alt.Tooltip(field=field_name(value), type="quantitative", aggregate="median", format=",.2f"),
     )
-    return alt.layer(points, box, median, data=data, height=alt.Step(64))
+    return alt.layer(points, box, median, data=data, height=alt.Step(max(64, room_for(frame[row].unique()))))
 
 
 def bars(
@@ -110,7 +119,9 @@ def _rows(
         order = encodings["color"].to_dict()["scale"]["domain"]
         encodings["yOffset"] = alt.YOffset(field=field_name(colour), type="nominal", sort=order)
         abreast = len(names)
-    return encodings, alt.Step(max(32, 14 * abreast + 12), **{"for": "position"})
+    return encodings, alt.Step(
+        max(32, 14 * abreast + 12, room_for(frame[row].unique())), **{"for": "position"}
+    )
 
 
 def _values(column: pd.Series) -> list[Any]:

@@ -11,10 +11,11 @@ import pandas as pd
 from metaphorlib.charts._finding import PLACES, fading, point_labels, row_bands, searchable, tally
 from metaphorlib.charts._marks import chance_lines, dodges, point_layers, series_colour, tooltips, value_axis
 from metaphorlib.charts.rendering import show
-from metaphorlib.charts.theme import PALETTE, SCORE_COLOURS, class_colour, reference_lines
+from metaphorlib.charts.theme import PALETTE, SCORE_COLOURS, class_colour, reference_lines, room_for
 from metaphorlib.page import numbers
 from metaphorlib.page.prose import say
 from metaphorlib.papers.results import LIVE, PRINTED, RECOMPUTED
+from metaphorlib.stats.estimates import LEVEL
 
 FILTERS = ("Family", "Architecture", "Tuning")
 
@@ -122,7 +123,7 @@ def by_model(
         *point_layers(base.encode(value), frame, axis, opacity=fading(1)),
         tally(shown, named=False),
     ]
-    height = alt.Step(max(30, 11 * len(series) + 14), **{"for": "position"})
+    height = alt.Step(max(30, 11 * len(series) + 14, room_for(order)), **{"for": "position"})
     chart = alt.layer(*layers, data=frame, height=height).add_params(*chosen, search)
     return chart.configure_scale(bandWithNestedOffsetPaddingInner=0.35)
 
@@ -144,7 +145,7 @@ def boxes(rows: pd.DataFrame, first: str) -> alt.LayerChart:
     box = base.mark_bar(size=18).encode(alt.X("q25:Q", **measured), x2="q75:Q", color=colour)
     tick = base.mark_tick(size=26, thickness=1, strokeWidth=2, opacity=1, style="ink")
     layers = whiskers, box, tick.encode(alt.X("q50:Q", **measured))
-    return alt.layer(*layers, data=frame, height=alt.Step(36)).add_params(*menus)
+    return alt.layer(*layers, data=frame, height=alt.Step(max(36, room_for(frame["row"])))).add_params(*menus)
 
 
 def shares(rows: pd.DataFrame, axis: str, menus: Sequence[str]) -> alt.LayerChart:
@@ -160,7 +161,7 @@ def shares(rows: pd.DataFrame, axis: str, menus: Sequence[str]) -> alt.LayerChar
         order="place:Q",
         tooltip=tooltips(frame, axis),
     )
-    return alt.layer(bars, data=frame, height=alt.Step(32)).add_params(*chosen)
+    return alt.layer(bars, data=frame, height=alt.Step(max(32, room_for(order)))).add_params(*chosen)
 
 
 def show_apart(rows: pd.DataFrame, title: str, axis: str, **settings: Any) -> None:
@@ -173,7 +174,7 @@ def show_apart(rows: pd.DataFrame, title: str, axis: str, **settings: Any) -> No
         )
         say(
             "These runs used a sample, other data or other settings, so read each row alone. The fewer the "
-            "items, the wider its 95% interval, and the less its dot says."
+            "items, the wider its interval, and the less its dot says."
         )
 
 
@@ -183,12 +184,13 @@ def _frame(rows: pd.DataFrame, percent: bool, more: Sequence[str] = ()) -> pd.Da
     frame = named[list(dict.fromkeys([*_NAMES.values(), *more, "series", "recomputed"]))]
     frame = frame.join(named.filter(["chance"]))
     form = numbers.percent if percent else numbers.number
-    bounds = zip(named["low"], named["high"], strict=True)
+    bounds = zip(named["low"], named["high"], named.get("level", [LEVEL] * len(named)), strict=True)
     return frame.assign(
         **{column: named[column].map("{:.6g}".format).astype(float) for column in ("value", "low", "high")},
         written=named["value"].map(form),
         interval=[
-            "none" if math.isnan(low + high) else f"{form(low)} to {form(high)}" for low, high in bounds
+            "none" if math.isnan(low + high) else f"{form(low)} to {form(high)} ({numbers.level(level)})"
+            for low, high, level in bounds
         ],
         Size=named["size"].map(_size_in_words),
         joined=named["Source"].isin([PRINTED, RECOMPUTED]) & named["comparable"] & ~named["recomputed"],

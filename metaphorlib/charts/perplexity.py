@@ -80,6 +80,7 @@ def _set_menu(scored: pd.DataFrame) -> alt.Parameter:
     """The chosen set. If there are several, a menu names each by its metaphor."""
     metaphors_first = scored.sort_values("label", key=lambda label: label != "metaphor", kind="stable")
     names = metaphors_first.drop_duplicates("set")
-    labels = [textwrap.shorten(sentence, 40, placeholder="…") for sentence in names["sentence"]]
+    short = names["sentence"].map(lambda sentence: textwrap.shorten(sentence, 40, placeholder="…"))
+    labels = list(short.mask(short.duplicated(keep=False) | (short == "…"), names["sentence"]))
     menu = alt.binding_select(options=list(names["set"]), labels=labels, name="Set ")
     return alt.param("chosen_set", names["set"].iloc[0], bind=menu if labels[1:] else alt.Undefined)

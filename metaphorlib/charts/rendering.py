@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 from IPython.display import display
 
-from metaphorlib.charts.theme import CONFIG
+from metaphorlib.charts.theme import CONFIG, LABEL_LINE, LINE_HEIGHT
 from metaphorlib.page.output import html_text, script_json
 
 # JupyterLab's tab freezes on a width of "container", so a notebook's copy of a chart gets a number.
@@ -30,7 +30,7 @@ def draw_offline() -> None:
 def for_print(chart: alt.TopLevelMixin) -> dict[str, Any]:
     """A chart's specification in the book's style, at a fixed width, for a file."""
     with alt.data_transformers.enable("default", max_rows=None):
-        return chart.to_dict() | {"config": CONFIG, "width": 360}
+        return _wrapped(chart.to_dict() | {"config": CONFIG, "width": 360})
 
 
 def _forms(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
@@ -60,4 +60,16 @@ def _forms(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
 
 
 def _sized(spec: dict[str, Any]) -> dict[str, Any]:
-    return spec | {"width": _NOTEBOOK_WIDTH} if spec.get("width") == "container" else spec
+    return _wrapped(spec | {"width": _NOTEBOOK_WIDTH} if spec.get("width") == "container" else spec)
+
+
+def _wrapped(spec: dict[str, Any]) -> dict[str, Any]:
+    """Wrap the labels of rows. On the site, charts.js does so instead, to fit the reader's screen."""
+    broken = f"replace('' + datum.label, regexp({LABEL_LINE!r}, 'gu'), '$&\\n')"
+    lines = f"split(trim({broken}), regexp('\\n\\\\s*'))"
+    wrapping = {
+        "labelExpr": lines,
+        "labelLineHeight": LINE_HEIGHT,
+        "labelOffset": {"expr": f"(1 - length({lines})) * {LINE_HEIGHT / 2}"},
+    }
+    return spec | {"config": spec["config"] | {"axisYDiscrete": wrapping | spec["config"]["axisYDiscrete"]}}

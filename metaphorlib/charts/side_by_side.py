@@ -22,11 +22,17 @@ def show_estimates(
 ) -> None:
     """Show rows of `load_comparable`, a dot for each model and each value of `by` that `names` has."""
     parts = (rows[rows[by] == value].assign(Estimate=name) for value, name in names.items())
-    shown = pd.concat(parts).rename(columns={"name": "Model"})[["Estimate", "Model", "value", "low", "high"]]
+    shown = (
+        pd.concat(parts)
+        .rename(columns={"name": "Model"})
+        .filter(["Estimate", "Model", *Estimate._fields, "level"])
+    )
     dots = estimates(shown, "Estimate", axis, "Model", reference, percent)
-    show(dots, f"{title}, with 95% intervals", "A dot for each model. The table below gives the values.")
+    show(dots, title, "A dot for each model. The table below gives the values.")
     form = numbers.percent if percent else numbers.number
-    cells = [form(Estimate(*row)).replace("95% interval ", "") for row in shown.iloc[:, 2:].to_numpy()]
+    cells = [form(Estimate.from_row(row)) for row in shown.to_dict("records")]
+    usual = f"{numbers.level(shown['level'].max())} interval"
+    cells = [cell.replace(f"{usual} ", "") for cell in cells]
     wide = shown.assign(cell=cells).pivot(index="Estimate", columns="Model", values="cell")
     ordered = wide.reindex(index=shown["Estimate"].unique(), columns=shown["Model"].unique())
-    table(ordered, f"{axis}: the chart's values and intervals")
+    table(ordered, f"{axis}: the chart's values and {usual}s")

@@ -14,6 +14,10 @@ NEUTRAL = "#8A8A8A"
 SCORE_COLOURS = ["#D55E00", "#F2B27E", "#8CC3E6", "#0072B2"]
 DASHED: dict[str, Any] = {"color": NEUTRAL, "strokeDash": [5, 4], "strokeWidth": 1.5}
 
+# A line of a long label: up to 40 characters that end at a space, or 40 of a longer word.
+LABEL_LINE = r"\S.{0,39}(?=\s|$)|\S{40}"
+LINE_HEIGHT = 14
+
 _ADJECTIVES = {"metaphoric": "metaphor", "metaphorical": "metaphor", "anomalous": "anomaly"}
 # The colours of text and rules follow the reader's theme, and are set in the book's charts.js.
 CONFIG: dict[str, dict[str, Any]] = {
@@ -24,13 +28,20 @@ CONFIG: dict[str, dict[str, Any]] = {
     "style": {"ink": {"stroke": NEUTRAL}, "halo": {"stroke": "white"}},
     "scale": {"barBandPaddingInner": 0.3},
     "range": {"category": PALETTE},
-    "axis": {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal", "titlePadding": 8},
-    "axisYDiscrete": {"ticks": False, "domain": False, "labelPadding": 8, "labelLimit": 300},
+    # With no limit, a label is never cut.
+    "axis": {
+        "labelFontSize": 12,
+        "labelLimit": 0,
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+        "titlePadding": 8,
+    },
+    "axisYDiscrete": {"ticks": False, "domain": False, "labelPadding": 8},
     "legend": {
         "orient": "top",
         "labelFontSize": 12,
         "titleFontSize": 12,
-        "labelLimit": 300,
+        "labelLimit": 0,
         "symbolOpacity": 1,
     },
     "title": {"anchor": "start", "fontSize": 14},
@@ -55,6 +66,11 @@ def class_of(value: object) -> str | None:
 def field_name(column: str) -> str:
     """A column's name for Vega-Lite, which reads dots, brackets and quotes as a path."""
     return re.sub(r"""[.\[\]'"\\]""", r"\\\g<0>", column)
+
+
+def room_for(labels: Iterable[object]) -> int:
+    """Return the height in pixels of a row that holds the longest of these labels, once it is wrapped."""
+    return LINE_HEIGHT * max((len(re.findall(LABEL_LINE, str(label))) for label in labels), default=1) + 12
 
 
 def reference_lines(**places: float | None) -> list[alt.Chart]:

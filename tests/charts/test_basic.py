@@ -1,6 +1,7 @@
 """Charts as Vega draws them from the form that JupyterLab receives."""
 
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -58,3 +59,18 @@ def test_a_box_has_the_quartiles_of_more_points_than_altair_allows_by_default(dr
     assert len(marks(svg, "circle")) == 5001
     assert re.search(r"1,?251.*3,?751", marks(svg, "bar")[0])
     assert "Unused" not in chart.data
+
+
+def test_long_labels_are_wrapped_whole_and_the_axis_states_the_level(drawn):
+    start = "supportive context sentence, conventional metaphorical verb, "
+    labels = [f"{start}high frequency", f"{start}low frequency", "隐喻" * 30, "short"]
+    frame = SCORES.assign(**{ROW: labels}, level=1 - 0.05 / 3)
+    svg = ElementTree.fromstring(drawn(charts.estimates(frame, ROW, "Bits")))
+    texts = [list(text.itertext()) for text in svg.findall(".//{*}text")]
+    assert {label.replace(" ", "") for label in labels} <= {"".join(one).replace(" ", "") for one in texts}
+    assert max(len(line) for lines in texts for line in lines) <= 40
+    assert ["Bits (98.3% intervals)"] in texts
+
+
+def test_a_column_of_other_levels_is_not_taken_for_the_intervals(drawn):
+    assert "Bits (95% intervals)" in drawn(charts.estimates(SCORES.assign(level=[1.0, 2, 1, 2]), ROW, "Bits"))
