@@ -64,9 +64,10 @@ def load_corpus(
     kind
         "contrast" or "choice" reads the stimuli for that chapter. Otherwise the header decides.
     columns
-        The file's heading for each role, as in `{"sentence": "Stim"}`. Some roles take a list.
+        The file's heading for each role, as in `{"sentence": "Stim"}`, or its place from 1. Some
+        roles take a list.
     verbatim
-        Keeps typographic quotes as typed. It does not apply to published corpora.
+        Keeps typographic quotes, and spaces before punctuation, as typed in a file.
     answers
         How a choice file gives its answers, if nothing shows it: "from-0", "from-1", "letter" or "text".
     """

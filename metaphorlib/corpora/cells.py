@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 
 from metaphorlib.corpora.headings import plain
+from metaphorlib.corpora.shown import Formatted
 from metaphorlib.corpora.tables import Problem, Row
 from metaphorlib.models.messages import Passage
+from metaphorlib.models.words import UNSPACED
 
 MAX_CHARACTERS = 2_000
 
@@ -23,9 +25,6 @@ LABEL_SPELLINGS = {
     "metaphor": ("metaphors", "metaphoric", "metaphorical", "met", "figurative", "far", "cross-domain"),
     "anomaly": ("anomalies", "anomalous", "anom", "ano", "nonsense", "nonsensical", "invalid", "incorrect"),
 }
-
-# Thai, Lao, Tibetan, Myanmar, Khmer, Chinese and Japanese, which put no spaces between words.
-UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uff00-\uff9f]")
 
 _LABELS = {
     plain(word): label for label, words in LABEL_SPELLINGS.items() for word in (label, label[0], *words)
@@ -49,8 +48,17 @@ class Cells:
         return bool(self.row.cells.get(column))
 
     def text(self, column: str) -> str:
-        """The cell on one line with single spaces. It may not be empty."""
-        text = " ".join(self.row.cells.get(column, "").split())
+        """The cell as it is shown, on one line with single spaces. It may not be empty."""
+        cell = self.row.cells.get(column, "")
+        if isinstance(cell, Formatted):
+            # A set's name is never read by a model, so any spelling of it will do.
+            if cell.shown is None and column != "set":
+                self.report(
+                    f"{column!r} is stored as {cell}, and shown as a date, time or special number. "
+                    "Format the cell as Text, and type it again."
+                )
+            cell = cell.shown or cell
+        text = " ".join(cell.split())
         if not text:
             self.report(f"{column!r} is empty.")
         elif len(text) > MAX_CHARACTERS:

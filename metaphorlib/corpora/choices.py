@@ -22,7 +22,7 @@ MOST_OPTIONS = 10
 _OPTIONS = {f"option {number}": letter for number, letter in enumerate("abcdefghij", 1)}
 _SPELLINGS = {
     **COMMON_SPELLINGS,
-    "question": ("stem", "prompt"),
+    "question": ("stem", "prompt", "input"),
     "answer": ("correct", "correct answer", "key"),
     **{
         role: (f"option {letter}", f"choice {role[7:]}", f"choice {letter}", letter)

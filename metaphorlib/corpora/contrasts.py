@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from metaphorlib.corpora.cells import UNSPACED, Cells, number_in
+from metaphorlib.corpora.cells import Cells, number_in
 from metaphorlib.corpora.corpus import LABELS, Corpus
 from metaphorlib.corpora.headings import Layout, NoHeaderError, plain
 from metaphorlib.corpora.items import Item, four_terms, sentence_item
@@ -15,6 +15,7 @@ from metaphorlib.corpora.reading import COMMON_SPELLINGS, Reading
 from metaphorlib.corpora.shapes import SPELLINGS, set_names, shape_table
 from metaphorlib.corpora.tables import Table
 from metaphorlib.errors import MetaphorlibError
+from metaphorlib.models.words import UNSPACED
 
 MOST_LABELS = 20
 COLUMNS = ["set", "label", "sentence", "context", "target", "preceding", "separator", "critical", "offset"]

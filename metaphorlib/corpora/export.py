@@ -23,7 +23,8 @@ def _as_text(cell: object) -> object:
     if not isinstance(cell, str):
         return cell
     if _SIGNED_NUMBER.fullmatch(cell.strip()):
-        return cell.strip().replace("−", "-").replace(",", "")
+        # Only our own tables write a true minus. In a user's "-1,234", the comma may be decimal.
+        return cell.strip().replace("−", "-").replace(",", "") if "−" in cell else cell.strip()
     # A lone carriage return is not quoted by Python 3.11's csv module, and would start a new row.
     text = re.sub(r"\r\n?", "\n", cell)
     return f"'{text}" if _FORMULA.match(text) else text

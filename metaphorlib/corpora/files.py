@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from metaphorlib.corpora.advice import likely_flags
+from metaphorlib.corpora.advice import sure_flags
 from metaphorlib.corpora.choices import as_choice, read_choice
 from metaphorlib.corpora.contrasts import as_contrast, read_contrast, read_four_terms
 from metaphorlib.corpora.corpus import Corpus, Kind
@@ -69,11 +69,16 @@ def _with_any_labels(reading: Reading) -> Corpus | None:
 
 
 def _with_advice(error: MetaphorlibError, kind: Kind | None, reading: Reading) -> MetaphorlibError:
-    chapter, flags = (isinstance(error, NoHeaderError) and likely_flags(error.found)) or ("", "")
-    if not flags:
+    if not isinstance(error, NoHeaderError) or not error.found:
         return error
+    if not (sure := sure_flags(error.found, wants_choice=kind == "choice")):
+        return MetaphorlibError(
+            f"{error}\nOr say which of its columns is which, with --column ROLE=HEADING for each. "
+            "A column's place, counted from 1, can stand for its heading."
+        )
+    chapter, flags = sure
     fits = chapter == kind or (chapter == "contrast" and not reading.labelled)
     where = "" if fits else f" It looks like {KINDS[chapter][0]}, for the chapter {chapter}."
     return MetaphorlibError(
-        f"{error}\nOr say which of its columns is which.{where} These flags may fit:\n  {flags}"
+        f"{error}\nOr say which of its columns is which.{where} These flags fit:\n  {flags}"
     )

@@ -1,8 +1,7 @@
-"""CSV, TSV, XLSX, JSON Lines and plain text files as numbered rows of cells, within stated limits."""
+"""CSV, TSV, XLSX and plain text files as numbered rows of cells, within stated limits."""
 
 import csv
 import io
-import json
 import re
 import warnings
 import zipfile
@@ -10,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from metaphorlib.corpora.shown import Formatted, as_shown
 from metaphorlib.errors import MetaphorlibError
 
 MAX_MEGABYTES = 20
@@ -105,30 +105,6 @@ def delimited(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterato
         ) from None
 
 
-def json_lines(path: Path, text: str) -> Iterator[tuple[int, list[tuple[str, str | None]]]]:
-    """Each line's number, and its keys with their values. Numbers keep their spelling."""
-    for number, line in lines(path, text):
-        try:
-            pairs = json.loads(
-                line.lstrip("\ufeff"),
-                object_pairs_hook=tuple,
-                parse_int=str,
-                parse_float=str,
-                parse_constant=lambda word: None if word == "NaN" else word,
-            )
-        except (ValueError, RecursionError):
-            pairs = None
-        if not isinstance(pairs, tuple):
-            raise MetaphorlibError(
-                f"{path.name}, row {number}: this is not a JSON object. JSON Lines has a whole object "
-                'on each line, such as {"set": "1", "label": "literal", "sentence": "Oak is a wood."}'
-            )
-        yield (
-            number,
-            [(key, None if isinstance(value, list | tuple) else _text(value)) for key, value in pairs],
-        )
-
-
 def sheets(path: Path) -> dict[str, list[Record]]:
     """The rows that are not blank in each visible sheet of a workbook."""
     content = _read_bytes(path)
@@ -208,10 +184,15 @@ def _shown(written: Any, calculated: Any) -> str | None:
         return None
     if type(value) is int and re.fullmatch("0+", calculated.number_format):
         return str(value).zfill(len(calculated.number_format))
-    return unescape(_text(value))
+    if calculated.is_date and value is not None:
+        return Formatted(cell_text(value))
+    if type(value) in (int, float) and calculated.number_format.lower() not in ("general", "@"):
+        return Formatted(cell_text(value), as_shown(cell_text(value), calculated.number_format))
+    return unescape(cell_text(value))
 
 
-def _text(value: object) -> str:
+def cell_text(value: object) -> str:
+    """Write a plain value as a spreadsheet does."""
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):

@@ -15,6 +15,8 @@ Spellings = Mapping[str, Sequence[str]]
 HeaderAndRows = tuple[list[str | None], Sequence[Record]]
 
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u00ad"))
+# The end of a sentence. "No." and "Item no." are headings.
+STOP = re.compile(r"""( [^\W\d_]*[^\W\d_]{3}(</b>)?[.!?]|[。！？।])["'”’]?$""")
 
 
 class NoHeaderError(MetaphorlibError):
@@ -34,6 +36,11 @@ def tidy(text: str) -> str:
 def plain(word: str) -> str:
     """A heading or label without the case, spaces and punctuation in which its spellings differ."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", word).casefold())
+
+
+def is_sentence(cell: str) -> bool:
+    """Say whether a cell reads as a sentence, and not as a heading, a label or a single word."""
+    return len(cell.split()) >= 4 or bool(STOP.search(cell))
 
 
 def names_of(cells: Sequence[str | None]) -> list[str]:
@@ -69,6 +76,41 @@ class Headings(NamedTuple):
         columns = set(self.places(cells))
         return next((layout for layout in self.layouts if columns >= {*layout, *self.chosen}), ())
 
+    def by_place(self, records: Sequence[Record]) -> list[int]:
+        """Return the places, from 1, of the columns that the user has named by a number that heads none."""
+        numbers = [name for name in self.chosen.values() if re.fullmatch("[1-9][0-9]{0,2}", name)]
+        top = records[: ROWS_BEFORE_HEADER + 1]
+        if not numbers or not top:
+            return []
+        first = [tidy(cell or "") for cell in top[_first_full(top)][1]]
+        if set(numbers) <= set(first) and not any(map(is_sentence, first)):
+            return []
+        return list(map(int, numbers))
+
+    def placed(self, records: Sequence[Record]) -> Sequence[Record]:
+        """Return the records under a header in which each column named by its place has that number.
+
+        If nothing shows whether the first row is a header or a stimulus, they stay as they are.
+        """
+        if not (places := self.by_place(records)):
+            return records
+        top = records[: ROWS_BEFORE_HEADER + 1]
+        index, columns = _first_full(top), _columns(top)
+        if max(places) > len(columns):
+            return records
+        named = [columns[place - 1] for place in places]
+        header = [str(place) if place in places else cells[0] for place, cells in enumerate(columns, 1)]
+        recurs = any(first and first in rest for first, *rest in columns)
+        if index == 0 and (recurs or any(STOP.search(first) for first, *_ in named)):
+            numbers = [
+                str(place) if place in places else f"column {place}" for place in range(1, len(header) + 1)
+            ]
+            return [(0, list(numbers)), *records]
+        over_sentences = any(any(map(is_sentence, rest)) for _, *rest in named)
+        if over_sentences and not any(is_sentence(first) for first, *_ in named):
+            return [(top[index][0], list(header)), *records[index + 1 :]]
+        return records
+
     def find(self, records: Sequence[Record]) -> int | None:
         """The header's index."""
         top = records[: ROWS_BEFORE_HEADER + 1]
@@ -93,9 +135,12 @@ class Headings(NamedTuple):
         columns, present = set(self.places(list(found))), f"{', '.join(found):.600}"
         if absent := [repr(heading) for column, heading in self.chosen.items() if column not in columns]:
             cause = f"has no column headed {' or '.join(absent)}; its headings are {present}"
-            return NoHeaderError(f"{self.file} {cause}. Check --column.", found)
+            remedy = "Check --column."
+            if any(heading.strip("'").isdigit() for heading in absent):
+                remedy += " If it has no header, and the places are right, add a row of headings."
+            return NoHeaderError(f"{self.file} {cause}. {remedy}", found)
         layout = max(self.layouts, key=lambda layout: (len(columns.intersection(layout)), -len(layout)))
-        if columns.intersection(layout):
+        if columns.intersection(layout) and not any(map(STOP.search, found)):
             lacking = " or ".join(repr(column) for column in layout if column not in columns)
             cause = f"has no column for {lacking}; its headings are {present}"
         else:
@@ -104,10 +149,20 @@ class Headings(NamedTuple):
         return NoHeaderError(f"{self.file} {cause}. Give it one of these headers:{choices}", found)
 
 
-def _columns_of(records: Sequence[Record]) -> dict[str, list[str]]:
-    """A table's cells by heading, if its header is the first row that is as full as most are."""
-    rows = [[tidy(cell or "") for cell in cells] for _, cells in records]
-    widths = [sum(map(bool, row)) for row in rows]
+def _first_full(records: Sequence[Record]) -> int:
+    """Return the index of the first row that is as full as most are. Row numbers may lack a heading."""
+    widths = [1 + sum(bool(tidy(cell or "")) for cell in cells[1:]) for _, cells in records]
     usual = max(Counter(widths).items(), key=lambda count: count[::-1], default=(0, 0))[0]
-    header, *rest = next((rows[place:] for place, width in enumerate(widths) if width >= usual), [[]])
-    return {name: [row[at] for row in rest if at < len(row)] for at, name in enumerate(header) if name}
+    return next((index for index, width in enumerate(widths) if width >= usual), 0)
+
+
+def _columns(records: Sequence[Record]) -> list[list[str]]:
+    """Return a table's columns, from its first full row down."""
+    rows = [[tidy(cell or "") for cell in cells] for _, cells in records[_first_full(records) :]]
+    width = len(rows[0]) if rows else 0
+    return [[row[at] if at < len(row) else "" for row in rows] for at in range(width)]
+
+
+def _columns_of(records: Sequence[Record]) -> dict[str, list[str]]:
+    """A table's cells by heading, if its header is the first full row."""
+    return {name: cells for name, *cells in _columns(records) if name}

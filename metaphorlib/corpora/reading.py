@@ -1,6 +1,7 @@
 """What every reader of a user's stimuli shares: the options, the rows to read, and the finished corpus."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from metaphorlib.corpora.repeats import averaged, distinct_stimuli, merged_items
 from metaphorlib.corpora.tables import Problem, Row, Table, read_table, refuse
 from metaphorlib.errors import MetaphorlibError, unknown
 
-Columns = Mapping[str, str | Sequence[str]]
+Columns = Mapping[str, str | int | Sequence[str | int]]
 
 COMMON_SPELLINGS: dict[str, Sequence[str]] = {
     "set": (
@@ -34,6 +35,8 @@ COMMON_SPELLINGS: dict[str, Sequence[str]] = {
 }
 
 PLAIN_QUOTES = str.maketrans("‘’‚‛“”„‟", "''''" + '""""')
+# As in "town ." but not in "and . . ." or "about .5". The playground reads this pattern too.
+STRAY_SPACE = re.compile(r"""([^\s.,])\s+([.,])(?!\s*\.)(?=["')\]]*(?:\s|$))""")
 
 
 class RoleError(MetaphorlibError):
@@ -77,19 +80,23 @@ class Reading:
         return table if halves[1:] else table.without("context", "target")
 
     def rows(self, table: Table) -> list[Cells]:
-        """The rows to make items of, with plain quotation marks unless `verbatim`."""
-        rows, changed = [], 0
-        for place, row in enumerate(table.rows):
-            cells = {role: self._typed(text) if role != "set" else text for role, text in row.cells.items()}
-            changed += sum(cells[role] != text for role, text in row.cells.items())
-            others = [self._typed(column[place] or "") for _, column in table.others]
-            rows.append(Cells(Row(row.number, cells), self.problems, others))
-        if changed:
-            self.notes.append(
-                f"Typographic quotes were folded to plain ones in {changed:,} cell{'s' * (changed > 1)}, "
-                "since most models find them surprising. --verbatim keeps them."
-            )
-        return rows
+        """The rows to make items of, with plain quotation marks and no stray spaces unless `verbatim`."""
+        rows = [Row(row.number, dict(row.cells)) for row in table.rows]
+        others = [[cell or "" for cell in cells] for _, cells in table.others]
+        for mend, fault in () if self.verbatim else _mends(rows):
+            changed = 0
+            for row in rows:
+                for role, text in row.cells.items():
+                    if role != "set" and (mended := mend(text)) != text:
+                        row.cells[role] = mended
+                        changed += 1
+            others = [list(map(mend, cells)) for cells in others]
+            if changed:
+                self.notes.append(
+                    f"{fault} in {changed:,} cell{'s' if changed > 1 else ''}, "
+                    "since most models find them surprising. --verbatim keeps them."
+                )
+        return [Cells(row, self.problems, [cells[at] for cells in others]) for at, row in enumerate(rows)]
 
     def corpus(self, table: Table, kind: Kind, items: Iterable[tuple[Cells, Item]]) -> Corpus:
         """Make a corpus of the items, each given with its row, or raise one error that lists what is wrong.
@@ -109,5 +116,13 @@ class Reading:
         corpus = Corpus(table.name, table.name, kind, "user", frame, frame["set"].nunique())
         return replace(corpus, extra=extra, notes=tuple(self.notes))
 
-    def _typed(self, text: str) -> str:
-        return text if self.verbatim else text.translate(PLAIN_QUOTES)
+
+def _mends(rows: Sequence[Row]) -> list[tuple[Callable[[str], str], str]]:
+    """Return the changes to make to each cell, each with what its note says."""
+    # French puts a space before these marks, so it is stray only in a file that also has them without one.
+    unspaced = any(re.search(r"\w[?!;](\s|$)", text) for row in rows for text in row.cells.values())
+    stray = re.compile(STRAY_SPACE.pattern.replace("([.,])", "([.,?!;])")) if unspaced else STRAY_SPACE
+    return [
+        (lambda text: text.translate(PLAIN_QUOTES), "Typographic quotes were folded to plain ones"),
+        (lambda text: stray.sub(r"\1\2", text), "Spaces before punctuation were removed"),
+    ]

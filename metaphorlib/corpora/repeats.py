@@ -41,7 +41,7 @@ class Stimulus:
 
     @property
     def label(self) -> str:
-        return self.item.get("kind", self.item.get("label", ""))
+        return str(self.item.get("kind", self.item.get("label", "")))
 
     @property
     def whole(self) -> Hashable:

@@ -1,5 +1,6 @@
 """A user's file as a table: named columns and numbered rows of text, whatever its format."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,7 +9,18 @@ from typing import NamedTuple
 
 from metaphorlib.corpora import formats
 from metaphorlib.corpora.formats import ROWS_BEFORE_HEADER, Record
-from metaphorlib.corpora.headings import HeaderAndRows, Headings, Layout, Spellings, names_of, plain, tidy
+from metaphorlib.corpora.headings import (
+    STOP,
+    HeaderAndRows,
+    Headings,
+    Layout,
+    Spellings,
+    names_of,
+    plain,
+    tidy,
+)
+from metaphorlib.corpora.json_files import json_rows
+from metaphorlib.corpora.shown import Formatted
 from metaphorlib.errors import MetaphorlibError
 
 Problem = tuple[int, str]
@@ -75,7 +87,7 @@ def read_table(
     Each of `layouts` lists the columns that one kind of file must have; the header is the first row that
     has them. `spellings` gives the columns to keep, with their other headings in order of preference.
     Without it every column is kept, under its heading in lower case with underscores between the words.
-    `chosen` gives some columns the one heading that the user has named.
+    `chosen` gives some columns the one heading that the user has named, or their place from 1.
     """
     path = Path(path)
     headings = Headings(path.name, layouts, spellings, chosen or {})
@@ -122,16 +134,47 @@ def _from_delimited(path: Path, encoding: str | None, headings: Headings) -> Hea
         )
         for delimiter in _DELIMITERS
     }
-    found = {delimiter: index for delimiter, top in tops.items() if (index := headings.find(top)) is not None}
+    found = {
+        delimiter: index
+        for delimiter, top in tops.items()
+        if (index := headings.find(headings.placed(top))) is not None
+    }
     if not found:
         raise headings.missing(tops.values())
-    delimiter = max(found, key=lambda delimiter: len(tops[delimiter][found[delimiter]][1]))
+    widths = {
+        delimiter: len(headings.placed(tops[delimiter])[index][1]) for delimiter, index in found.items()
+    }
+    delimiter = max(widths, key=widths.__getitem__)
+    if headings.by_place(tops[delimiter]):
+        # With no header to go by, commas come last, since sentences are full of them.
+        delimiter = next((one for one in "\t|;" if widths.get(one, 0) > 1), delimiter)
     every_row = formats.delimited(path, text, delimiter, strict=True)
     header, records = headings.split(
-        formats.within_limit(path, every_row, ROWS_BEFORE_HEADER + 1), found[delimiter]
+        headings.placed(formats.within_limit(path, every_row, ROWS_BEFORE_HEADER + 1)), found[delimiter]
     )
+    refuse(path.name, _swallowing(records, delimiter))
     refuse(path.name, _overflowing(records, len(header), delimiter))
     return header, records
+
+
+def _swallowing(records: Sequence[Record], delimiter: str) -> Iterator[Problem]:
+    """Find cells of several lines that are really whole rows, caught between two stray quotation marks."""
+    # In running text, a comma or semicolon has a space after it.
+    separator = re.compile(re.escape(delimiter) + ("(?! )" if delimiter in ",;" else ""))
+    fewest = min((len(cells) for _, cells in records), default=0)
+    for number, cells in records:
+        lines = [line for line in delimiter.join(cell or "" for cell in cells).split("\n") if line.strip()]
+        if fewest > 1:
+            holds_cells = any(cell and "\n" in cell and separator.search(cell) for cell in cells)
+            whole = holds_cells and all(len(separator.split(line)) >= fewest for line in lines)
+        else:
+            whole = all(STOP.search(line.strip()) for line in lines)
+        if whole and lines[1:]:
+            yield (
+                number,
+                f"two quotation marks make {len(lines):,} rows into one. Remove both, or put each of their "
+                'cells in quotation marks and double those inside it: "a ""quoted"" word".',
+            )
 
 
 def _overflowing(records: Sequence[Record], width: int, delimiter: str) -> Iterator[Problem]:
@@ -147,7 +190,7 @@ def _overflowing(records: Sequence[Record], width: int, delimiter: str) -> Itera
 
 
 def _from_workbook(path: Path, encoding: str | None, headings: Headings) -> HeaderAndRows:
-    sheets = formats.sheets(path)
+    sheets = {title: headings.placed(records) for title, records in formats.sheets(path).items()}
     found = {
         title: index for title, records in sheets.items() if (index := headings.find(records)) is not None
     }
@@ -163,7 +206,7 @@ def _from_workbook(path: Path, encoding: str | None, headings: Headings) -> Head
 
 
 def _from_json_lines(path: Path, encoding: str | None, headings: Headings) -> HeaderAndRows:
-    objects = list(formats.json_lines(path, formats.read_text(path, encoding)))
+    objects = list(json_rows(path, formats.read_text(path, encoding), headings.chosen.get("option 1")))
     refuse(path.name, ((n, "a key is repeated.") for n, pairs in objects if len(pairs) > len(_by_key(pairs))))
     keys = {plain(key) or key: key for _, pairs in objects for key, _ in pairs}
     formats.check_width(path, len(keys))
@@ -201,6 +244,10 @@ def _rows(name: str, records: Iterable[Record], places: Mapping[str, int]) -> li
             for column, cell in cells.items()
             if cell is None
         ]
-        rows.append(Row(number, {column: tidy(cell or "") for column, cell in cells.items()}))
+        rows.append(Row(number, {column: _tidied(cell) for column, cell in cells.items()}))
     refuse(name, problems)
     return rows
+
+
+def _tidied(cell: str | None) -> str:
+    return cell if isinstance(cell, Formatted) else tidy(cell or "")

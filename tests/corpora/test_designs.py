@@ -172,7 +172,7 @@ def test_a_wrong_flag_is_named(load, columns, message):
     ],
 )
 def test_the_flags_that_a_refusal_offers_do_fit(load, kind, text):
-    with pytest.raises(MetaphorlibError, match="These flags may fit") as refusal:
+    with pytest.raises(MetaphorlibError, match="These flags fit") as refusal:
         load(text, kind)
     columns = {}
     for role, heading in (flag.split("=") for flag in shlex.split(str(refusal.value).splitlines()[-1])[1::2]):

@@ -34,6 +34,10 @@ def test_a_number_among_text_is_written_as_a_number():
     ]
 
 
+def test_a_comma_that_may_be_decimal_is_kept():
+    assert to_csv(pd.DataFrame({"gap": ["-1,234", "1,234"]})) == 'gap\n"-1,234"\n"1,234"\n'
+
+
 def test_numbers_and_missing_values_are_untouched():
     frame = pd.DataFrame(
         {"r": [-0.25, None], "n": pd.array([-3, None], "Int64"), "ok": [True, False], "id": ["007", None]},
@@ -52,6 +56,6 @@ def test_any_text_stays_in_its_cell_and_is_no_formula(texts):
     for text, (cell, _) in zip(texts, rows, strict=True):
         written = text.replace("\r\n", "\n").replace("\r", "\n")
         if cell.lstrip().startswith(tuple("=+-@")):
-            assert int(cell) == int(text.replace(",", ""))
+            assert int(cell.replace(",", "")) == int(text.replace(",", ""))
         else:
             assert cell in (written, f"'{written}")
