@@ -1,22 +1,27 @@
 """`openai:NAME`: a model at OpenAI, or on any server that speaks its protocol."""
 
+import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from metaphorlib.errors import ItemError, MetaphorlibError, UnsupportedError
-from metaphorlib.models.api_answer import answer_of, revised
+from metaphorlib.models.api_answer import answer_of, last_of, revised
+from metaphorlib.models.api_cache import ServedOutputs
 from metaphorlib.models.api_choice import can_choose, choice_in
 from metaphorlib.models.api_echo import NoEchoError, echoed_scores
 from metaphorlib.models.api_flight import as_they_arrive
 from metaphorlib.models.api_reply import Choice, Message, Reply
 from metaphorlib.models.api_request import BUDGET, OPTIONAL, OUT_OF_BUDGET, THINKING_TOKENS, Request
-from metaphorlib.models.api_server import Connection, FailedError, RejectedError, Server
-from metaphorlib.models.base import Ability, Model
+from metaphorlib.models.api_server import Connection, FailedError, RejectedError
+from metaphorlib.models.base import Ability
+from metaphorlib.models.cache import key_of
 from metaphorlib.models.messages import Answer, Passage, Prompt, Question, Sampling, TokenScores
-from metaphorlib.models.options import THINKING, ModelOptions
+from metaphorlib.models.options import ModelOptions
+from metaphorlib.models.outputs import numbered_as
 from metaphorlib.models.thoughts import markers_in
 
 Item = TypeVar("Item", Passage, Prompt)
@@ -28,9 +33,12 @@ _FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
 _LEAST_ROOM = 64
 # For a chat model to repeat the cue, and then name its choice.
 _CHOOSING = Sampling(24, 0.0, 0, ())
+# The seconds before each new try after an empty reply, which a server may send while it starts.
+_PAUSES = (1.0, 4.0)
+_EMPTY_ITEMS_WORTH_WAITING_FOR = 3
 
 
-class ApiModel(Model):
+class ApiModel(ServedOutputs):
     """A model behind the chat or completions endpoint of the server at OPENAI_BASE_URL."""
 
     architecture = "causal"
@@ -40,7 +48,6 @@ class ApiModel(Model):
         self._served_name = name.removeprefix("openai:")
         if not self._served_name.strip():
             raise MetaphorlibError("Give the server's name for the model, as in openai:NAME.")
-        self._server = Server()
         self._chat = options.endpoint == "chat"
         self.abilities = frozenset({"generate"} if self._chat else {"generate", "score"})
         if options.thinking is not None and not self._chat:
@@ -48,20 +55,24 @@ class ApiModel(Model):
         # What replies have shown: settings that cannot be sent, and whether the template opens thoughts.
         self._omitted: set[str] = {BUDGET} if options.thinking else set()
         self._opens_thoughts = self._takes_options = False
+        self._gives_logprobs = self._echoes = False
+        self._empty_in_a_row = 0
 
     def generate_and_choose(
         self, prompts: Sequence[Prompt], sampling: Sampling, legal: Callable[[Answer], Sequence[str]]
     ) -> tuple[list[Answer], list[list[float]]]:
         answers = self._answers(prompts, sampling)
-        written = [answer for answer in answers if answer.text.strip() and answer.finish != "refusal"]
-        if not written or not all(one.alternatives is not None and can_choose(legal(one)) for one in written):
+        options = list(map(legal, answers))
+        readable = [
+            answer.alternatives is not None and can_choose(own)
+            for answer, own in zip(answers, options, strict=True)
+        ]
+        if not any(readable):
             return answers, []
         return answers, [
-            choice_in(one, asked.cue, legal(one)) for one, asked in zip(answers, prompts, strict=True)
+            choice_in(answer, prompt.cue, own) if is_readable else [math.nan] * len(own)
+            for answer, prompt, own, is_readable in zip(answers, prompts, options, readable, strict=True)
         ]
-
-    def provenance(self) -> dict[str, Any]:
-        return super().provenance() | {"server": self._server.address}
 
     def require(self, ability: Ability) -> None:
         if ability == "score" and self._chat:
@@ -71,13 +82,11 @@ class ApiModel(Model):
             )
         super().require(ability)
 
-    def _identity(self, ability: str) -> dict[str, Any]:
-        thinking = self.options.model_dump(include=set(THINKING), exclude_none=True)
-        return {
-            "model": self.name,
-            "server": self._server.address,
-            "endpoint": self.options.endpoint,
-        } | thinking
+    def _stored(self, requests: dict[str, Any], sampling: Sampling | None) -> dict[str, Any]:
+        values = super()._stored(requests, sampling)
+        if any("alternatives" in value for value in values.values()):
+            self._gives_logprobs = True
+        return values
 
     def _from_first_scorer(self, request: Any, sampling: Sampling | None, value: Any) -> Any:
         return revised(value, sampling, self._chat, self._server.is_openai) if sampling else value
@@ -86,7 +95,7 @@ class ApiModel(Model):
         if not all(can_choose(question.answers) for question in questions):
             raise UnsupportedError(f"On a server, {self.name} can choose only among letters or digits.")
         answers = self._answers([question.prompt for question in questions], _CHOOSING)
-        if any(answer.text.strip() and answer.alternatives is None for answer in answers):
+        if not self._gives_logprobs and any(map(_lacks_logprobs, answers)):
             raise UnsupportedError(f"{self.name} cannot make a forced choice: it gave no top_logprobs.")
         return [
             choice_in(one, asked.prompt.cue, asked.answers)
@@ -94,21 +103,63 @@ class ApiModel(Model):
         ]
 
     def _generate(self, prompts: list[Prompt], sampling: Sampling) -> Iterator[dict[int, Answer]]:
-        return self._each(prompts, lambda connection, prompt: self._answer(connection, prompt, sampling))
+        def ask(connection: Connection, prompt: Prompt) -> Answer:
+            tries = self._tries(lambda: self._answer(connection, prompt, sampling), _is_empty)
+            return last_of(tries)
+
+        lacking: dict[int, Answer] = {}
+        with closing(self._each(prompts, ask)) as batches:
+            for batch in batches:
+                lacking |= {index: answer for index, answer in batch.items() if _lacks_logprobs(answer)}
+                yield batch
+        if not lacking or not self._gives_logprobs:
+            return
+        # A server may share requests among providers, of which only some give log-probabilities.
+        places = sorted(lacking)
+        with suppress(ItemError), closing(self._each([prompts[place] for place in places], ask)) as batches:
+            for batch in batches:
+                yield {
+                    places[index]: last_of([lacking[places[index]], answer])
+                    for index, answer in batch.items()
+                    if answer.alternatives is not None and answer.text.strip()
+                }
+
+    def _scores_of(self, passages: list[Passage], ability: str) -> list[TokenScores]:
+        openings = [place for place, passage in enumerate(passages) if not passage.context]
+        if openings and self.options.score_first_token is not False:
+            with numbered_as(openings):
+                start = None if self._adds_start_token(passages[openings[0]], ability) else ""
+            passages = [one if one.context else replace(one, context=start) for one in passages]
+        found = super()._scores_of(passages, ability)
+        for index, (passage, scores) in enumerate(zip(passages, found, strict=True)):
+            if not passage.by_word and all(logprob is None for logprob in scores.logprobs):
+                reason = "is a single token with nothing before it, so it cannot be scored."
+                raise ItemError(index, passage.text, reason)
+        return found
+
+    def _adds_start_token(self, passage: Passage, ability: str) -> bool:
+        """Whether the server scores a text's first token by itself. One text shows that, once."""
+        key = key_of("adds a start token", self._identity(ability))
+        if (known := self._recall(key)) is not None:
+            return bool(known)
+        [scores] = super()._scores_of([replace(passage, context=None)], ability)
+        adds = scores.logprobs[0] is not None
+        # A dry run, or a second pass after a failed request, may have seen only a placeholder.
+        if self.cache and self.pending is None and not self._botched:
+            self.cache.put("", {key: adds})
+        return adds
 
     def _score(self, passages: list[Passage]) -> Iterator[dict[int, TokenScores]]:
         return self._each(passages, self._scores)
 
     def _each(
         self, items: Sequence[Item], ask: Callable[[Connection, Item], Result]
-    ) -> Iterator[dict[int, Result]]:
+    ) -> Generator[dict[int, Result]]:
         connection = Connection(self._server, self._served_name, self.options.endpoint)
 
         def one(index: int) -> Result:
             try:
                 return ask(connection, items[index])
-            except _UnusableItemError as error:
-                raise ItemError(index, items[index].text, str(error)) from None
             except FailedError as error:
                 reason = f"got no answer. {error}"
                 if isinstance(error, RejectedError) and _too_long(error):
@@ -118,23 +169,44 @@ class ApiModel(Model):
         with closing(connection):
             yield from as_they_arrive(one, len(items), self.options.concurrency)
 
+    def _tries(self, ask: Callable[[], Result], is_empty: Callable[[Result], bool]) -> list[Result]:
+        """Ask until the result is not empty, a few times at most, and return every result."""
+        patient = self._empty_in_a_row < _EMPTY_ITEMS_WORTH_WAITING_FOR
+        pauses, tries = list(_PAUSES) if patient else [0.0], [ask()]
+        while pauses and is_empty(tries[-1]):
+            time.sleep(pauses.pop(0))
+            tries.append(ask())
+        self._empty_in_a_row = self._empty_in_a_row + 1 if is_empty(tries[-1]) else 0
+        return tries
+
+    def _send(self, connection: Connection, request: dict[str, Any]) -> Reply:
+        reply = connection.send(request)
+        self._check_model(reply.model)
+        return reply
+
     def _scores(self, connection: Connection, passage: Passage) -> TokenScores:
         if passage.context == "":
             # A server cannot be told to put a start token first, so a line break stands for it.
             passage = replace(passage, context="\n", separator="")
         request = {"prompt": passage.joined, "echo": True, "logprobs": 1, "max_tokens": 1, "temperature": 0}
+
+        def is_empty(reply: Reply) -> bool:
+            return not reply.choices[0].logprobs and (self._echoes or not reply.choices[0].content)
+
         try:
-            scores = echoed_scores(connection.send(request), passage)
+            *_, reply = self._tries(lambda: self._send(connection, request), is_empty)
+            scores = echoed_scores(reply, passage)
         except (NoEchoError, RejectedError) as error:
             if isinstance(error, RejectedError) and not re.search("echo|logprobs", error.said.lower()):
                 raise
             why = f"it says {error.said}" if isinstance(error, RejectedError) else error
+            if self._echoes:
+                raise FailedError(f"The server has scored other texts, but for this one {why}.") from None
             raise UnsupportedError(
                 f"{self.name} cannot score text at {self._server.address}: {why}. Use a server that echoes "
                 "the prompt's log-probabilities, such as vLLM, or load the model locally."
             ) from None
-        if not passage.by_word and all(logprob is None for logprob in scores.logprobs):
-            raise _UnusableItemError("is a single token with nothing before it, so it cannot be scored.")
+        self._echoes = True
         return scores
 
     def _answer(self, connection: Connection, prompt: Prompt, sampling: Sampling) -> Answer:
@@ -143,7 +215,7 @@ class ApiModel(Model):
         while True:
             request = replace(request, omitted=request.omitted | self._omitted)
             try:
-                reply = connection.send(request.body)
+                reply = self._send(connection, request.body)
             except RejectedError as error:
                 if error.code not in _FILTERED and (mended := self._mended(request, error)):
                     request = mended
@@ -159,6 +231,8 @@ class ApiModel(Model):
             if (markers := markers_in(content)) and markers.opening not in content:
                 self._opens_thoughts = True
             answer = answer_of(replies, request, self._opens_thoughts)
+            if answer.alternatives is not None:
+                self._gives_logprobs = True
             if answer.thoughts is not None and BUDGET not in request.omitted:
                 self._omitted.add(BUDGET)
                 if answer.finish == "length":
@@ -182,8 +256,12 @@ class ApiModel(Model):
         return replace(request, omitted=request.omitted | optional) if blind else None
 
 
-class _UnusableItemError(Exception):
-    """Becomes an ItemError where the item's index is known."""
+def _is_empty(answer: Answer) -> bool:
+    return answer.finish == "null"
+
+
+def _lacks_logprobs(answer: Answer) -> bool:
+    return answer.alternatives is None and answer.finish != "refusal" and bool(answer.text.strip())
 
 
 def _too_long(error: RejectedError) -> bool:

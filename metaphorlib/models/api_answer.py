@@ -1,16 +1,15 @@
 """From a server's replies to an answer, with its thoughts set apart."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from metaphorlib.models.api_choice import alternatives_in
 from metaphorlib.models.api_reply import Reply
 from metaphorlib.models.api_request import BUDGET, Request
+from metaphorlib.models.messages import PROMPT_CUT as PROMPT_CUT
 from metaphorlib.models.messages import Answer, Sampling
 from metaphorlib.models.thoughts import markers_in, split_thoughts
-
-# Listed among the omitted settings where a server counted too few tokens to have read the whole prompt.
-PROMPT_CUT = "part_of_prompt"
 
 
 def answer_of(replies: list[Reply], request: Request, opens_thoughts: bool) -> Answer:
@@ -29,7 +28,8 @@ def answer_of(replies: list[Reply], request: Request, opens_thoughts: bool) -> A
 
     omitted = set(request.omitted - {"logprobs"})
     # No tokenizer makes fewer tokens than words. The margin is for those that join a few.
-    if usage and usage.prompt_tokens and usage.prompt_tokens < 0.8 * len(request.prompt.text.split()):
+    words = len(f"{request.prompt.system or ''} {request.prompt.text}".split())
+    if usage and usage.prompt_tokens and usage.prompt_tokens < 0.8 * words:
         omitted.add(PROMPT_CUT)
     details: dict[str, Any] = {"omitted": tuple(sorted(omitted)), "thoughts": thoughts, **_tokens(replies)}
     refusal = choice.message.refusal if choice.message else None
@@ -40,7 +40,16 @@ def answer_of(replies: list[Reply], request: Request, opens_thoughts: bool) -> A
         return Answer(kept, "stop", **details)
     if cut_short or cut_off:
         return Answer(text, "length", **details)
-    return Answer(text, "null" if choice.content is None else "stop", **details)
+    return Answer(text, "stop" if text.strip() else "null", **details)
+
+
+def last_of(tries: list[Answer]) -> Answer:
+    """Return the last answer to a prompt, with the tokens of all, since all were paid for."""
+    totals: dict[str, Any] = {}
+    for name in ("prompt_tokens", "completion_tokens"):
+        counts = [count for answer in tries if (count := getattr(answer, name)) is not None]
+        totals[name] = sum(counts) if counts else None
+    return replace(tries[-1], **totals)
 
 
 def revised(stored: dict[str, Any], sampling: Sampling, chat: bool, at_openai: bool) -> dict[str, Any] | None:

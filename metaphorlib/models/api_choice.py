@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from metaphorlib.models.api_reply import Logprobs
-from metaphorlib.models.messages import Answer
+from metaphorlib.models.messages import PROMPT_CUT, Answer
 
 Alternatives = list[tuple[int, dict[str, float]]]
 
@@ -45,7 +45,8 @@ def can_choose(legal: Sequence[str]) -> bool:
 def choice_in(answer: Answer, cue: str, legal: Sequence[str]) -> list[float]:
     """Each legal answer's log-probability where the choice is due: at once, or after the cue is repeated.
 
-    One that is not among the likeliest tokens gets minus infinity. If none is, all get NaN.
+    One that is not among the likeliest tokens gets minus infinity. All get NaN if none is, or if the
+    server cut the prompt.
     """
     (lead, ends), written = _lead_and_ends(legal), _letters(answer.text)
     due = [
@@ -54,7 +55,7 @@ def choice_in(answer: Answer, cue: str, legal: Sequence[str]) -> list[float]:
         if any(shares.get(end) for end in ends)
         and (written[:place] == lead or (cue and written.endswith(_letters(cue) + lead, 0, place)))
     ]
-    if not due or answer.cut_off_thinking:
+    if not due or answer.cut_off_thinking or PROMPT_CUT in answer.omitted:
         return [math.nan] * len(legal)
     *_, shares = min(due, key=lambda one: one[:2])
     return [math.log(shares[end]) if shares.get(end) else -math.inf for end in ends]

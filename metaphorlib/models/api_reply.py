@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 
 class Message(BaseModel):
@@ -59,6 +59,11 @@ class Choice(BaseModel):
     text: str | None = None
     logprobs: Logprobs | None = None
 
+    @field_validator("finish_reason")
+    @classmethod
+    def _full_context_is_a_cut_off(cls, reason: str | None) -> str | None:
+        return "length" if reason == "model_length" else reason
+
     @property
     def content(self) -> str | None:
         return self.message.content if self.message else self.text
@@ -91,6 +96,7 @@ class Usage(BaseModel):
 class Reply(BaseModel):
     choices: list[Choice] = Field(min_length=1, max_length=1)
     usage: Usage | None = None
+    model: str | None = None
 
     @property
     def hides_reasoning(self) -> bool:

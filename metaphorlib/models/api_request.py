@@ -17,6 +17,9 @@ OPTIONAL = frozenset({*_STANDARD, *_FURTHER, "logprobs"})
 BUDGET = "max_new_tokens"
 THINKING_TOKENS = 8192
 OUT_OF_BUDGET = "output limit was reached"
+# OpenRouter says this when no provider takes all the settings. It names none, so the least needed go first.
+NO_PROVIDER = "can handle the requested parameters"
+_BY_NEED = (_FURTHER, _STANDARD, ["logprobs"], ["stop"], ["seed"], ["temperature"])
 
 _MOST_STOP_STRINGS = 4
 _SETTING = re.compile(r"\b(temperature|seed|stop|max_tokens|system)\b")
@@ -76,6 +79,9 @@ class Request:
 
     def refused(self, said: str) -> frozenset[str]:
         """The settings, still in this request, to which a server's message objects."""
+        if NO_PROVIDER in said:
+            sent = frozenset(self.body)
+            return next(filter(None, map(sent.intersection, _BY_NEED)), frozenset())
         if named := {name for name in OPTIONAL.intersection(self.body) if name in said}:
             return frozenset(named)
         if self.chat and OUT_OF_BUDGET in said:

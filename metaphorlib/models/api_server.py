@@ -4,6 +4,7 @@ import os
 import re
 from base64 import b64encode
 from contextlib import suppress
+from ipaddress import ip_address
 from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
@@ -11,12 +12,23 @@ from pydantic import ValidationError
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.api_reply import Reply
+from metaphorlib.models.api_request import NO_PROVIDER
 
 _OPENAI = "https://api.openai.com/v1"
 # A wrong address should fail at once, but a long run should outlast a busy spell.
 _RETRIES_AT_FIRST, _RETRIES_ONCE_ANSWERED = 2, 6
 _NO_QUOTA = "insufficient_quota"
 _RESUME = "Finished answers are kept, and running again sends only the rest."
+_BROKEN_OFF = re.compile(rb'"finish_reason"\s*:\s*"(error|abort|aborted|insufficient_system_resource)"')
+# The keys that OpenAI issues have one of these beginnings, or its name in base64.
+_KEY_OF_OPENAI = re.compile(r"^sk-(proj|svcacct|admin)-|T3BlbkFJ")
+_FOR_OPENROUTER = {
+    # The current and the former way to say that a long prompt is not to be cut.
+    "plugins": [{"id": "context-compression", "enabled": False}],
+    "transforms": [],
+    "provider": {"require_parameters": True, "data_collection": "deny"},
+}
+_USE_HTTPS = "Use https, or forward the port with ssh -L."
 
 
 class FailedError(MetaphorlibError):
@@ -48,7 +60,31 @@ class Server:
             )
         self.url = url
         self.address = f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}{url.path.rstrip('/')}"
-        self.is_openai = self.address == _OPENAI
+        host = url.hostname or ""
+        is_regional = url.scheme == "https" and host.endswith(".api.openai.com")
+        self.is_openai = self.address == _OPENAI or is_regional
+        self.is_openrouter = f".{host}".endswith(".openrouter.ai")
+        self.is_local = _is_this_machine(host)
+        self.is_exposed = url.scheme == "http" and not self.is_local
+
+    def key(self) -> tuple[str, str]:
+        """Return the key to send, which may be empty, and advice for when the server wants another."""
+        variable = "OPENAI_API_KEY"
+        if os.environ.get("METAPHORLIB_API_KEY", "").strip() and not self.is_openai:
+            variable = "METAPHORLIB_API_KEY"
+        key = os.environ.get(variable, "").strip()
+        if not key and self.is_openai:
+            raise MetaphorlibError(
+                "Set OPENAI_API_KEY to your OpenAI key, or OPENAI_BASE_URL to the address of another server."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise MetaphorlibError(f"{variable} holds a character that no key has. Copy the key again.")
+        if self.is_exposed:
+            return "", f"No key is sent over plain http to another machine. {_USE_HTTPS}"
+        is_for_openai = variable == "OPENAI_API_KEY" and _KEY_OF_OPENAI.search(key)
+        if is_for_openai and not (self.is_openai or self.is_local):
+            return "", "OPENAI_API_KEY holds an OpenAI key, which was not sent. Set METAPHORLIB_API_KEY."
+        return key, f"Check {variable}." if key else "Set OPENAI_API_KEY."
 
 
 class Connection:
@@ -57,16 +93,16 @@ class Connection:
     def __init__(self, server: Server, model: str, endpoint: str) -> None:
         self._address, self._model, self._endpoint = server.address, model, endpoint
         self._answered = False
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
-        if not self._key and server.is_openai:
-            raise MetaphorlibError(
-                "Set OPENAI_API_KEY to your OpenAI key, or OPENAI_BASE_URL to the address of another server."
-            )
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise MetaphorlibError("OPENAI_API_KEY holds a character that no key has. Copy the key again.")
+        self._routing = _FOR_OPENROUTER if server.is_openrouter else {}
+        self._key, self._about_key = server.key()
         query = dict(parse_qsl(server.url.query))
         login = (unquote(server.url.username or ""), unquote(server.url.password or ""))
         basic = b64encode(":".join(login).encode()).decode() if any(login) else ""
+        if server.is_exposed and (basic or query or os.environ.get("OPENAI_CUSTOM_HEADERS")):
+            raise MetaphorlibError(
+                f"{server.address} is plain http to another machine, so a password or query in the address, "
+                f"or OPENAI_CUSTOM_HEADERS, could be read on the way. {_USE_HTTPS}"
+            )
         self._secrets = {
             spell(secret)
             for secret in filter(None, [self._key, basic, *login, *query.values()])
@@ -82,7 +118,13 @@ class Connection:
             default_headers={"Authorization": f"Basic {basic}"} if basic else None,
             max_retries=_RETRIES_AT_FIRST,
             http_client=openai.DefaultHttpxClient(
-                event_hooks={"response": [_unwrap_error, _never_retry_without_quota]}
+                # A redirect would take the stimuli, and a proxy the key, to a host that nobody named.
+                follow_redirects=False,
+                trust_env=server.url.scheme == "https" or not server.is_local,
+                event_hooks={
+                    "request": [] if server.is_openai else [_drop_openai_account],
+                    "response": [_unwrap_error, _never_retry_without_quota],
+                },
             ),
         )
 
@@ -96,7 +138,9 @@ class Connection:
         # By path, because the SDK's method for completions is deprecated while other servers rely on it.
         path = "/chat/completions" if self._endpoint == "chat" else "/completions"
         try:
-            text = self._client.post(path, body={"model": self._model, **request}, cast_to=str)
+            text = self._client.post(
+                path, body={"model": self._model, **request, **self._routing}, cast_to=str
+            )
         except openai.APIStatusError as error:
             raise self._explained(error) from None
         except openai.APIConnectionError as error:
@@ -109,31 +153,42 @@ class Connection:
         if len(self._key) >= 16:
             text = text.replace(self._key, "[hidden]")
         try:
-            reply = Reply.model_validate_json(text)
+            return Reply.model_validate_json(text)
         except ValidationError:
             raise FailedError(
                 f"{self._address} sent something other than an answer: {self._quoted(text)}. "
                 "Check OPENAI_BASE_URL, which usually ends in /v1."
             ) from None
-        if reply.choices[0].finish_reason in ("error", "abort"):
-            raise FailedError(f"{self._address} broke off an answer. {_RESUME}")
-        return reply
 
     def _explained(self, error: Any) -> MetaphorlibError:
         where, status, body = self._address, error.status_code, error.body
         if isinstance(body, dict):
             body = body.get("message") or body.get("detail") or body
         said = self._quoted(body)
+        if _BROKEN_OFF.search(error.response.content):
+            return FailedError(f"{where} broke off an answer. {_RESUME}")
+        if 300 <= status < 400:
+            target = self._quoted(error.response.headers.get("location", "").partition("?")[0])
+            return MetaphorlibError(
+                f"{where} redirects to {target}. If you trust that server, name it in OPENAI_BASE_URL."
+            )
         if status == 401:
             # Not quoted: servers repeat part of the key here.
-            problem = "did not accept the key in" if self._key else "wants a key. Set"
-            return MetaphorlibError(f"{where} {problem} OPENAI_API_KEY.")
+            problem = "did not accept the key" if self._key else "wants a key"
+            return MetaphorlibError(f"{where} {problem}. {self._about_key}")
         if _NO_QUOTA in (error.code, error.type) or status == 402:
             return MetaphorlibError(f"The quota at {where} is used up. Add credit to the account. {_RESUME}")
         if status == 403:
             # It may be about one moderated prompt or one setting, and so is not yet blamed on the key.
-            advice = f" {_RESUME}" if self._answered else " If it denies every prompt, check OPENAI_API_KEY."
+            advice = f" {_RESUME}" if self._answered else f" The key may be at fault. {self._about_key}"
             return RejectedError(f"{where} denies access to {self._model}: {said}.{advice}", said, error.code)
+        if status == 404 and self._routing and "data policy" in said:
+            return MetaphorlibError(
+                f"{where} has no provider of {self._model} that does not collect prompts: {said}. Choose "
+                "another model, or the paid variant of a free one."
+            )
+        if (status in (400, 413, 422) and error.code != "model_not_found") or NO_PROVIDER in said:
+            return RejectedError(f"{where} rejected a request for {self._model}: {said}.", said, error.code)
         if status == 404 or error.code == "model_not_found":
             return MetaphorlibError(
                 f"{where} has no model {self._model!r} on its {self._endpoint} endpoint: {said}. Check the "
@@ -141,8 +196,6 @@ class Connection:
             )
         if status == 429:
             return MetaphorlibError(f"{where} limits the rate: {said}. Lower the concurrency. {_RESUME}")
-        if status in (400, 413, 422):
-            return RejectedError(f"{where} rejected a request for {self._model}: {said}.", said, error.code)
         return FailedError(f"{where} failed with status {status}: {said}. {_RESUME}")
 
     def _quoted(self, said: object) -> str:
@@ -154,8 +207,23 @@ class Connection:
         return f'"{text[:400]}..."' if len(text) > 400 else f'"{text}"'
 
 
+def _is_this_machine(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    except ValueError:
+        return host == "localhost"
+
+
+def _drop_openai_account(request: Any) -> None:
+    # The SDK adds these from the environment, whatever the address.
+    for name in ("OpenAI-Organization", "OpenAI-Project"):
+        request.headers.pop(name, None)
+
+
 def _unwrap_error(response: Any) -> None:
     """Give an error that came inside a 200 its own status, so that it is retried and explained as usual."""
+    if response.status_code == 200 and _BROKEN_OFF.search(response.read()):
+        response.status_code = 503
     if response.status_code == 200 and b'"error"' in response.read():
         with suppress(ValueError, AttributeError):
             if (error := response.json().get("error")) and not response.json().get("choices"):

@@ -229,7 +229,9 @@ class Model(CachedOutputs):
     ) -> list[TokenScores]:
         self.require("score")
         passages = passages_of(texts, contexts, separator, by_word)
-        ability = self._word_ability if by_word else "score"
+        return self._scores_of(passages, self._word_ability if by_word else "score")
+
+    def _scores_of(self, passages: list[Passage], ability: str) -> list[TokenScores]:
         values = self._through_cache(ability, passages, self._score, TokenScores(["?"], [0.0]))
         return [TokenScores(**value) for value in values]
 

@@ -6,6 +6,9 @@ from typing import Literal
 
 from metaphorlib.errors import ItemError, MetaphorlibError
 
+# Listed among the omitted settings where a server counted too few tokens to have read the whole prompt.
+PROMPT_CUT = "part_of_prompt"
+
 
 class TooLongError(ItemError):
     """A text needs `tokens` places in the model's context, which has only `limit`."""
@@ -105,7 +108,7 @@ class Answer:
     """A model's reply to one prompt.
 
     `finish` says how it ended: `stop` (by itself or at a stop string), `length` (cut off by the
-    token budget), `refusal`, or `null` (a server sent no content). `omitted` names the settings
+    token budget), `refusal`, or `null` (a server kept sending nothing). `omitted` names the settings
     that a server would not accept. `thoughts` are a reasoning model's, which are no part of `text`:
     None if it had none, and empty if the server hid them. `alternatives` are for `api_choice`.
     """

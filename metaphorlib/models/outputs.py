@@ -76,6 +76,10 @@ class CachedOutputs:
         """A value that version 1 of the scorer stored, as it stands today, or None if it may be wrong."""
         return value
 
+    def _may_reuse(self, value: Any) -> bool:
+        """Whether a cached value is a real output, which need not be asked for again."""
+        return True
+
     def _through_cache(
         self,
         ability: str,
@@ -122,6 +126,7 @@ class CachedOutputs:
     def _stored(self, requests: dict[str, Any], sampling: Sampling | None) -> dict[str, Any]:
         versioned = {key: key_of(key, SCORER) for key in requests}
         found = self.cache.get([*requests, *versioned.values()]) if self.cache else {}
+        found = {key: value for key, value in found.items() if self._may_reuse(value)}
         values = {key: found[later] for key, later in versioned.items() if later in found}
         for key in requests.keys() & found.keys() - values.keys():
             if (value := self._from_first_scorer(requests[key], sampling, found[key])) is not None:

@@ -74,8 +74,8 @@ def test_the_seed_and_the_prompt_fix_the_draw(stub):
     [
         (chat("one; two. three", "length"), Answer("one", "stop", 11, 3)),
         (chat("cut of", "length"), Answer("cut of", "length", 11, 3)),
-        (chat(None), Answer("", "null", 11, 3)),
-        (chat(""), Answer("", "stop", 11, 3)),
+        (chat("cut of", "model_length"), Answer("cut of", "length", 11, 3)),
+        (chat("; two"), Answer("", "stop", 11, 3)),
         (chat(None, refusal="No. Sorry."), Answer("No. Sorry.", "refusal", 11, 3)),
         (chat(None, "content_filter"), Answer("", "refusal", 11, 3)),
         (error(400, "The prompt was filtered.", code="content_filter"), Answer("", "refusal")),
@@ -176,7 +176,8 @@ def test_credentials_in_the_address_reach_the_server_and_nothing_else(stub, monk
         ((200, f"<html>Sign in, {KEY}</html>".encode()), "other than an answer", 3),
         (error(200, "Upstream failed"), "Upstream failed", 9),
         ((200, {"choices": []}), "other than an answer", 3),
-        (chat("half", "abort"), "broke off", 3),
+        (chat("half", "abort"), "broke off", 9),
+        (chat("The answer is", "insufficient_system_resource"), "broke off", 9),
     ],
 )
 def test_a_fault_of_every_request_soon_stops_the_run_and_hides_the_key(
@@ -209,7 +210,8 @@ def test_an_unreachable_server_is_named(monkeypatch):
 
 
 def test_passing_faults_are_retried(stub):
-    script = iter([None, chat("A"), *[error(429, "Slow down"), error(503, "Busy")] * 2, chat("B")])
+    faults = [error(429, "Slow down"), error(503, "Busy"), chat("C", "insufficient_system_resource")]
+    script = iter([None, chat("A"), *faults, chat("B")])
     stub.reply = lambda body: next(script)
     assert [answer.text for answer in load().generate(["a", "b"])] == ["A", "B"]
 
