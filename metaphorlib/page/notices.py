@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import pandas as pd
 
 from metaphorlib.corpora.corpus import Corpus
-from metaphorlib.models.api_answer import PROMPT_CUT
+from metaphorlib.models.messages import PROMPT_CUT
 from metaphorlib.page.live_check import UNCHECKED, show_checked_trials, stored_notice
 from metaphorlib.page.output import emit, html_text
 from metaphorlib.page.prose import boxed, fill, listed, warn
@@ -26,12 +27,14 @@ _MODEL_FACTS = {
     "path": "Path",
     "context_length": "Context length",
     "server": "Server",
+    "answered_by": "Answered by",
 }
 _SERVED = {
     "chat": "**On a server.** Each prompt, worked examples included, went as a message that the server wraps "
-    "in its own template. It may also cut a long prompt without saying so.",
-    "completions": "**On a server.** It tokenises the text itself, and may add a start token, wrap a prompt "
-    "in a template or cut a long one. So its perplexities and answers are not comparable with a local run's.",
+    "in its own template.",
+    "completions": "**On a server.** The server tokenises each text, and may wrap a prompt in a template. "
+    "Where a first word is scored, it follows the server's start token or, if there is none, a line break. "
+    "So these perplexities and answers are not comparable with a local run's.",
 }
 _OUTPUTS = {
     "live": "computed by this book",
@@ -48,7 +51,9 @@ def opening(run: Run, trials: pd.DataFrame | None = None) -> None:
     notes = [*((corpus.title, note) for corpus in run.corpora for note in corpus.notes), *run.notes(trials)]
     listed_notes = "\n".join(fill("- *{title}.* {note}", title=title, note=note) for title, note in notes)
     checked = run.live_check()
-    stored = [stored_notice(checked)] if len(checked) else [UNCHECKED] * run.stored_only
+    stored = [stored_notice(checked)] if len(checked) else []
+    if run.stored_only:
+        stored = [UNCHECKED]
     if notices := list(filter(None, [*stored, *_notices(run), listed_notes])):
         at_odds = len(checked) and not checked["agrees"].all()
         boxed("\n\n".join(notices), "warning" if run.fell_back or at_odds else "note")
@@ -106,7 +111,16 @@ def _notices(run: Run) -> Iterator[str]:
     elif (precision := run.provenance().get("precision", "")).startswith("saved"):
         yield fill("**Quantised weights** ({how}). The full-precision model can differ.", how=precision)
     if "server" in run.provenance():
-        yield _SERVED[run.model.options.endpoint]
+        yield f"{_SERVED[run.model.options.endpoint]} {_who_answered(run.provenance())}"
+
+
+def _who_answered(known: dict[str, Any]) -> str:
+    if "answered_by" not in known:
+        return "Which model answered is not recorded."
+    sentence = fill("The server says that **{model}** answered.", model=known["answered_by"])
+    if known.get("some_unnamed"):
+        sentence += " Some outputs were cached without a model's name, and may be another model's."
+    return sentence
 
 
 def _facts(run: Run, trials: pd.DataFrame) -> Iterator[tuple[str, str]]:

@@ -1,12 +1,14 @@
-"""Model jobs on Dask. A job takes its items with it, and its outputs return to the caller's cache."""
+"""Model jobs on Dask. A job takes only what it needs, and its outputs return to the caller's cache."""
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models import open_model
 from metaphorlib.models.base import Model
@@ -21,6 +23,23 @@ Outputs = dict[str, Any]
 _SECONDS_TO_CONNECT = 30
 # A worker has one GPU, however many threads it was started with.
 _ONE_JOB_AT_A_TIME = threading.Lock()
+
+
+class _JobCache(OutputCache):
+    """The usual cache. `used` has the entries that were read or written through it, and no others."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.used: Outputs = {}
+
+    def get(self, keys: Iterable[str]) -> Outputs:
+        found = super().get(keys)
+        self.used |= found
+        return found
+
+    def put(self, model: str, values: Mapping[str, Any]) -> None:
+        super().put(model, values)
+        self.used |= values
 
 
 @contextmanager
@@ -44,24 +63,54 @@ def _schedule(client: Any, jobs: list[list[Run]]) -> list[Outcomes]:
     futures = {}
     for place, job in enumerate(jobs):
         model = job[0].model
-        if isinstance(model, LocalModel) and any(attempt(partial(_check_cached, run)) for run in job):
-            known = OutputCache().of_model(model.name)
+        if not isinstance(model, LocalModel):
+            continue
+        if unfinished := [run for run in job if attempt(partial(_check_cached, run))]:
+            known = _cached_outputs(model, unfinished)
             # In a partial, so that Dask does not search thousands of cached values for tasks.
-            work = partial(_work, model.name, model.pinned_options, list(map(_task, job)), known)
-            futures[client.submit(work, pure=False)] = place
+            work = partial(_work, model.name, model.pinned_options, list(map(_task, unfinished)), known)
+            futures[client.submit(work, pure=False)] = place, unfinished
     print(f"{len(futures)} model jobs are with the scheduler.", file=sys.stderr)
     # API models and recorded ones need no GPU, and their keys and files stay here.
-    outcomes = {place: compute(job) for place, job in enumerate(jobs) if place not in futures.values()}
+    sent = {place for place, _ in futures.values()}
+    outcomes = {place: compute(job) for place, job in enumerate(jobs) if place not in sent}
     # Dask itself gives a lost worker's job to another, a few times over.
     for future in as_completed(futures):
-        outcomes[futures[future]] = _receive(future, jobs[futures[future]])
+        place, unfinished = futures[future]
+        errors = dict(zip(unfinished, _receive(future, unfinished), strict=True))
+        outcomes[place] = [errors.get(run) for run in jobs[place]]
     return [outcomes[place] for place in range(len(jobs))]
+
+
+def _cached_outputs(model: Model, runs: list[Run]) -> Outputs:
+    """Return the cache entries that these runs would read."""
+    usual = model.cache
+    model.cache = cache = _JobCache()
+    try:
+        for run in runs:
+            attempt(run.pending)
+    finally:
+        model.cache = usual
+    return cache.used
 
 
 def _task(run: Run) -> Task:
     limit = CHECKED_SETS if isinstance(run.source, Stored) else None
-    inputs = [(corpus.sample(limit), run.materials[corpus.name]) for corpus in run.corpora]
+    inputs = [(_bare(run, corpus.sample(limit)), run.materials[corpus.name]) for corpus in run.corpora]
     return partial(_trials, run.study.trials, run.parameters, inputs)
+
+
+def _bare(run: Run, corpus: Corpus) -> Corpus:
+    """Return a corpus without its file's other columns, or with the one that its trials insist on."""
+    if corpus.extra.empty:
+        return corpus
+    for columns in [[], *([name] for name in corpus.extra.select_dtypes("number"))]:
+        bare = replace(corpus, extra=corpus.extra[columns], notes=())
+        with suppress(MetaphorlibError), run.model.dry_run():
+            _trials(run.study.trials, run.parameters, [(bare, run.materials[corpus.name])], run.model)
+            return bare
+    # The run fails whatever its columns, and the worker will say why.
+    return replace(corpus, extra=corpus.extra[[]], notes=())
 
 
 def _trials(trials: Any, parameters: Any, inputs: list[Any], model: Model) -> None:
@@ -72,11 +121,14 @@ def _trials(trials: Any, parameters: Any, inputs: list[Any], model: Model) -> No
 def _work(name: str, options: dict[str, Any], tasks: list[Task], known: Outputs) -> tuple[Outcomes, Outputs]:
     """On a worker: each run's outcome, and the outputs that the caller does not have."""
     with _ONE_JOB_AT_A_TIME:
-        model, cache = open_model(name, **options), OutputCache()
+        model = open_model(name, **options)
+        model.cache = cache = _JobCache()
         cache.put(model.name, known)
         outcomes = [attempt(partial(task, model)) for task in tasks]
+        # This reads the model's size and device, which are cached too.
+        model.provenance()
         model.unload()
-    return outcomes, {key: value for key, value in cache.of_model(model.name).items() if key not in known}
+    return outcomes, {key: value for key, value in cache.used.items() if key not in known}
 
 
 def _receive(future: Any, job: list[Run]) -> Outcomes:

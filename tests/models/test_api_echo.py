@@ -1,6 +1,7 @@
 """Scores through a stub that echoes as vLLM does, from real distilgpt2 logits."""
 
 import math
+import re
 
 import pytest
 import torch
@@ -38,7 +39,9 @@ def stub():
 
 @pytest.fixture
 def model(stub):
-    return ApiModel("openai:stub", ModelOptions(endpoint="completions", concurrency=1))
+    return ApiModel(
+        "openai:stub", ModelOptions(endpoint="completions", concurrency=1, score_first_token=False)
+    )
 
 
 def echo(tokens, logprobs, usage=None):
@@ -85,6 +88,34 @@ def test_perplexity_is_the_models_own(model, start, tokenizer, network):
 def test_a_context_is_read_but_not_scored(model, start, tokenizer, network, context, text, before, scored):
     expected = plain_perplexity(network, start + tokenizer.encode(before), tokenizer.encode(scored))
     assert model.perplexity([text], [context]) == pytest.approx([expected], rel=1e-4)
+
+
+def test_the_first_word_is_scored_by_default(stub, model, start, tokenizer, network):
+    def perplexities(texts, contexts=None):
+        return ml.load_model("openai:stub", endpoint="completions").perplexity(texts, contexts)
+
+    texts, before = ["Time", *TEXTS], start or tokenizer.encode("\n")
+    expected = [plain_perplexity(network, before, tokenizer.encode(text)) for text in texts]
+    assert perplexities(texts) == pytest.approx(expected, rel=1e-4)
+    assert len(stub.bodies) == (4 if start else 5)
+    stub.bodies.clear()
+    assert perplexities(texts[1:], [""] * 3) == pytest.approx(expected[1:], rel=1e-4)
+    model.perplexity(TEXTS, None if start else [""] * 3)
+    assert not stub.bodies
+
+
+def test_a_text_that_a_server_botches_or_cuts_fails_alone_and_is_not_cached(stub, model):
+    def whole(body):
+        tokens = [*re.findall(r" ?\w+", body["prompt"]), "."]
+        return echo(tokens, [None] + [-1.0] * (len(tokens) - 1))
+
+    faults = {"b b": [completion(""), completion(".")], "c c c": [whole({"prompt": "c c"})]}
+    stub.reply = lambda body: (faults.get(body["prompt"]) or [whole(body)]).pop()
+    texts = ["a a", "b b", "c c c", "d d"]
+    with pytest.raises(ItemError, match=r"Item 3 .* do not spell the prompt"):
+        model.perplexity(texts)
+    assert model.perplexity(texts) == pytest.approx([math.e] * 4)
+    assert stub.prompts == ["a a", *["b b"] * 3, "c c c", "d d", "c c c"]
 
 
 def test_surprisal_covers_the_texts_tokens_only(model, start):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import chdir
 
+import cloudpickle
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
@@ -13,7 +14,7 @@ from support.tiny import Tiny
 
 import metaphorlib as ml
 from metaphorlib.models.cache import OutputCache
-from metaphorlib.publish.cluster import on_dask
+from metaphorlib.publish.cluster import _task, on_dask
 from metaphorlib.publish.edition import Entry, Planner
 from metaphorlib.publish.sweep import sweep
 from metaphorlib.studies import summaries
@@ -47,6 +48,10 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
         for name in folders
     )
     book = small_book(tmp_path / "book", study)
+    caller = tmp_path / "caller" / "outputs.sqlite"
+    for cache in [caller, *workers]:
+        for name in folders:
+            OutputCache(cache).put(name, {f"{cache} {name}": "another study's sentence"})
     build = start("build", "--scheduler", address, cwd=book, env={"METAPHORLIB_CACHE": tmp_path / "caller"})
 
     def progress(cache):
@@ -58,6 +63,9 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
     _, stderr = build.communicate(timeout=900)
     assert build.returncode == 0, stderr
     assert 10 < progress(victim) < 250 and progress(survivor) > 500
+    for cache in [caller, *workers]:
+        keys = [key for name in folders for key in OutputCache(cache).of_model(name) if " " in key]
+        assert keys == [f"{cache} {name}" for name in folders]
 
     monkeypatch.setenv("METAPHORLIB_CACHE", str(tmp_path / "sequential"))
     with chdir(book):
@@ -78,3 +86,19 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
         (ready,), failures = sweep(planner.finish(), scheduler)
     assert not failures and not ready.run.pending().requests
     assert "_engine" not in vars(ready.run.model)
+
+
+@pytest.mark.parametrize(("chapter", "columns"), [("contrast", []), ("beyond_novelty", ["familiarity"])])
+def test_a_job_takes_no_column_that_its_trials_do_not_need(tmp_path, chapter, columns):
+    rows = [
+        f"{end},{label},{start} is a {end}.,{end},{end}@lab.example,{30 + len(end)},{len(start + end)}"
+        for end in ("rock", "thief", "garden")
+        for label, start in [("literal", "That"), ("metaphor", "Her hope")]
+    ]
+    (file := tmp_path / "mine.csv").write_text(
+        "\n".join(["set,label,sentence,critical,mail,age,familiarity", *rows])
+    )
+    task = _task(ml.Run(chapter, "distilbert/distilgpt2", data=str(file)))
+    [(corpus, _)] = task.args[-1]
+    assert list(corpus.extra) == columns
+    assert b"lab.example" not in cloudpickle.dumps(task) and b"thief" in cloudpickle.dumps(task)
