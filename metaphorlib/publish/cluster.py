@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -96,20 +96,12 @@ def _cached_outputs(model: Model, runs: list[Run]) -> Outputs:
 
 def _task(run: Run) -> Task:
     limit = CHECKED_SETS if isinstance(run.source, Stored) else None
-    inputs = [(_bare(run, corpus.sample(limit)), run.materials[corpus.name]) for corpus in run.corpora]
+    inputs = [(_stimuli_only(corpus.sample(limit)), run.materials[corpus.name]) for corpus in run.corpora]
     return partial(_trials, run.study.trials, run.parameters, inputs)
 
 
-def _bare(run: Run, corpus: Corpus) -> Corpus:
-    """Return a corpus without its file's other columns, or with the one that its trials insist on."""
-    if corpus.extra.empty:
-        return corpus
-    for columns in [[], *([name] for name in corpus.extra.select_dtypes("number"))]:
-        bare = replace(corpus, extra=corpus.extra[columns], notes=())
-        with suppress(MetaphorlibError), run.model.dry_run():
-            _trials(run.study.trials, run.parameters, [(bare, run.materials[corpus.name])], run.model)
-            return bare
-    # The run fails whatever its columns, and the worker will say why.
+def _stimuli_only(corpus: Corpus) -> Corpus:
+    """Return a corpus without the other columns of a user's file, which no model reads."""
     return replace(corpus, extra=corpus.extra[[]], notes=())
 
 

@@ -88,17 +88,19 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
     assert "_engine" not in vars(ready.run.model)
 
 
-@pytest.mark.parametrize(("chapter", "columns"), [("contrast", []), ("beyond_novelty", ["familiarity"])])
-def test_a_job_takes_no_column_that_its_trials_do_not_need(tmp_path, chapter, columns):
+@pytest.mark.parametrize("chapter", ["contrast", "beyond_novelty"])
+def test_a_job_takes_the_stimuli_without_the_files_other_columns(tmp_path, chapter):
     rows = [
         f"{end},{label},{start} is a {end}.,{end},{end}@lab.example,{30 + len(end)},{len(start + end)}"
         for end in ("rock", "thief", "garden")
         for label, start in [("literal", "That"), ("metaphor", "Her hope")]
     ]
     (file := tmp_path / "mine.csv").write_text(
-        "\n".join(["set,label,sentence,critical,mail,age,familiarity", *rows])
+        "\n".join(["set,label,sentence,critical,mail,income,familiarity", *rows])
     )
     task = _task(ml.Run(chapter, "distilbert/distilgpt2", data=str(file)))
-    [(corpus, _)] = task.args[-1]
-    assert list(corpus.extra) == columns
-    assert b"lab.example" not in cloudpickle.dumps(task) and b"thief" in cloudpickle.dumps(task)
+    sent = cloudpickle.dumps(task)
+    assert b"thief" in sent and b"lab.example" not in sent and b"income" not in sent
+    with (model := ml.load_model("distilbert/distilgpt2")).dry_run() as pending:
+        cloudpickle.loads(sent)(model)
+    assert pending.requests >= len(rows)
