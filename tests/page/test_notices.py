@@ -12,7 +12,7 @@ def words(outputs):
 
 def test_a_full_run_on_open_data_needs_no_notice(shown):
     page.opening(ml.Run("rq1_perplexity", GPT2, data="jankowiak", options={"score_first_token": True}))
-    assert [output["text/plain"] for output in shown] == ["This run: gpt2 (score first token, Jankowiak)"]
+    assert [output["text/plain"] for output in shown] == ["This run: gpt2 (first token scored, Jankowiak)"]
 
 
 def test_a_recorded_sample_of_non_commercial_data(shown):
