@@ -40,6 +40,8 @@ from .studies.answers import read_choice as read_choice
 from .studies.answers import read_labels as read_labels
 from .studies.answers import read_option as read_option
 from .studies.contract import lookup as lookup
+from .studies.layout import numbered_options as numbered_options
+from .studies.layout import option_passages as option_passages
 from .studies.scoring import score_tokens as score_tokens
 from .studies.scoring import score_words as score_words
 from .studies.summaries import load_summaries as load_summaries

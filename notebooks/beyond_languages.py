@@ -42,7 +42,8 @@ page.opening(run, trials)
 #
 # These answers come from `summary`, with 95% intervals, and are not corrected for one another.
 # A pair is two figures that share two endings, and mean opposite things. It is *ordered* if changing the
-# figure moves the odds of the endings the right way, as it does in half of all pairs by chance.
+# figure moves the odds of the endings the right way, as it does in half of all pairs by chance. A pair in
+# which the odds do not move at all is a tie, and is left out.
 
 # %% tags=["hide-input"]
 page.verdict(run, summary, "Are most pairs ordered?", "ordered", above=0.5, form=page.percent)
@@ -52,16 +53,15 @@ page.few_sets(min(corpus.sets for corpus in run.corpora))
 # ## One pair by hand
 #
 # A question's `margin` is the summed log-probability of its right ending less that of its wrong one. A
-# {term}`masked model` hides one token of the ending at a time, and sees all the rest.
+# {term}`masked model` hides one token of the ending at a time, with the later pieces of the same word.
 
 # %%
 items = run.corpora[-1].items
 pair = items[items["set"] == trials["set"].iloc[-1]].reset_index(drop=True)
 if not run.stored_only:
-    wording = ml.prompt_wordings(prompts)["choice"]
-    contexts = [wording["continued"].format(question=one) for one in ml.whole_texts(pair)]
-    joins = list(map(ml.separator_for, contexts, pair["text"]))
-    tokens = run.model.surprisal(pair["text"], contexts, separator=joins).groupby("item")["surprisal"]
+    passages = ml.option_passages(pair, ml.prompt_wordings(prompts)["choice"])
+    scored = run.model.surprisal(passages["text"], passages["context"], separator=passages["separator"])
+    tokens = scored.groupby("item")["surprisal"]
     pair = pair.assign(tokens=tokens.size(), bits=-tokens.sum())
 page.table(
     pair.filter(["question", "text", "correct", "tokens", "bits"]), f"A pair of {run.corpora[-1].title}"
@@ -71,7 +71,8 @@ page.table(
 # ## The trials
 
 # %%
-page.browse(trials.drop(columns="number"), "Every question", ["data", "correct"])
+shown = trials[["data", "set", "question", "right", "wrong", "margin", "correct", "tokens"]]
+page.browse(shown, "Every question", ["data", "correct"])
 
 # %% [markdown]
 # ## Each language
@@ -83,9 +84,11 @@ page.browse(trials.drop(columns="number"), "Every question", ["data", "correct"]
 # %%
 found = []
 for name, rows in trials.groupby("data", sort=False):
-    ordered = ml.proportion(rows.groupby("set")["margin"].sum() > 0, 0.5)
+    sums = rows.groupby("set")["margin"].sum()
+    ordered = ml.proportion(sums[sums.abs() >= 1e-5] > 0, 0.5)  # anything less is a tie, and is left out
     words = (rows["right"] + " " + rows["wrong"]).str.split().str.len()
-    found.append((run.titles[name], rows["tokens"].sum() / words.sum(), rows["correct"].mean(), *ordered))
+    accuracy = rows["correct"].astype(float).mean()
+    found.append((run.titles[name], rows["tokens"].sum() / words.sum(), accuracy, *ordered))
 fields = ["corpus", "tokens per word", "accuracy", "ordered", "low", "high", "p", "pairs"]
 found = pd.DataFrame(found, columns=fields)
 formats = dict.fromkeys(["accuracy", "ordered", "low", "high"], "{:.1%}") | {"p": page.p_value}

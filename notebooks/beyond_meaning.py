@@ -58,7 +58,10 @@ asking = summary[summary["method"].isin(["generated", "forced"])]
 page.verdict(run, asking, "Asked, is it right more often than not?", "accuracy", "asked", **chance)
 question = "Does asking beat the calibrated probability, in points?"
 page.verdict(run, summary, question, "gain", "asked", form=page.points)
-page.few_sets(min(corpus.sets for corpus in run.corpora))
+if "generated" in set(trials["method"]):
+    page.unread_answers(run, trials, summary, trials["chosen"].isna())
+else:
+    page.few_sets(min(corpus.sets for corpus in run.corpora))
 
 # %% [markdown]
 # ## One pair by hand
@@ -66,15 +69,14 @@ page.few_sets(min(corpus.sets for corpus in run.corpora))
 # A pair is two figures that share two endings, and mean opposite things. A question's `margin` is the
 # log-probability of its right ending less that of its wrong one. A model that prefers one ending whatever the
 # figure gets exactly one question right, and its two margins cancel. So the pair is *ordered* if their sum is
-# above zero: the figure has then moved the odds the right way.
+# above zero: the figure has then moved the odds the right way. A sum of zero is a tie, and is left out.
 
 # %%
 pair = run.corpora[0].sample(1).items
 if "score" in run.model.abilities:
-    wording = ml.prompt_wordings(prompts)["choice"]
-    contexts = [wording["continued"].format(question=one) for one in ml.whole_texts(pair)]
-    joins = list(map(ml.separator_for, contexts, pair["text"]))
-    bits = -run.model.surprisal(pair["text"], contexts, separator=joins).groupby("item")["surprisal"].sum()
+    passages = ml.option_passages(pair, ml.prompt_wordings(prompts)["choice"])
+    scored = run.model.surprisal(passages["text"], passages["context"], separator=passages["separator"])
+    bits = -scored.groupby("item")["surprisal"].sum()
     page.table(pair[["question", "text", "correct"]].assign(bits=bits), "Summed log-probabilities")
     margins = bits.where(pair["correct"], -bits).groupby(pair["number"]).sum()
     page.say("The margins are {margins} bits.", margins=page.listed(margins.map(page.number)))
@@ -97,14 +99,15 @@ page.browse(shown.dropna(axis="columns", how="all"), "Every trial", ["method", "
 # %% [markdown]
 # ## Probability against asking
 #
-# The methods are compared on the pairs that were asked about, with the pair as the unit. An answer that names
-# no option is wrong.
+# The methods are compared on the pairs that were asked about, with the pair as the unit. A written answer
+# that names no option is wrong. Ties, and forced choices that could not be read, are left out.
 
 # %%
 asked = trials.groupby(["data", "set"]).filter(lambda rows: rows["position"].notna().any())
+known = (asked if len(asked) else trials).dropna(subset="correct")
 accuracy = [
     (name, method, *ml.clustered_proportion(rows["correct"], rows["set"], 0.5))
-    for (name, method), rows in (asked if len(asked) else trials).groupby(["data", "method"], sort=False)
+    for (name, method), rows in known.groupby(["data", "method"], sort=False)
 ]
 accuracy = pd.DataFrame(accuracy, columns=["data", "method", "value", "low", "high", "p", "pairs"])
 formats = dict.fromkeys(["value", "low", "high"], "{:.1%}") | {"p": page.p_value}

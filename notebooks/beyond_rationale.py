@@ -59,6 +59,10 @@ page.verdict(run, summary, "Does its own rationale score higher than another's?"
 question = "Does it pick the worst paraphrase more often when the rationale asserts it, in points?"
 page.verdict(run, summary, question, "worst_rise", "contradicted", form=page.points)
 page.few_sets(min(corpus.sets for corpus in run.corpora))
+if missing := trials["letter"].isna().mean():
+    page.say(
+        "The forced choice is missing in {share} of trials, which are left out.", share=page.percent(missing)
+    )
 
 # %% [markdown]
 # ## One metaphor by hand
@@ -86,7 +90,8 @@ if not run.stored_only:
 
     answers = [f"\n\nSo the speaker is saying {letter})" for letter in "abcd"]
     [logprobs] = run.model.forced_choice([prompt], [answers], chat=False)
-    print(f"\nWith no rationale, its likeliest letter is {'abcd'[logprobs.index(max(logprobs))]}.")
+    if pd.notna(logprobs[0]):
+        print(f"\nWith no rationale, its likeliest letter is {'abcd'[logprobs.index(max(logprobs))]}.")
 
 # %% [markdown]
 # ## The trials
@@ -104,7 +109,7 @@ page.browse(shown, "Every trial", ["condition", "letter"], list(shown.filter(["r
 # %%
 letters = trials.pivot(index=["data", "set"], columns="condition", values="letter")
 changed = [
-    (run.titles[name], condition, *ml.proportion(rows[condition] != rows["own"]))
+    (run.titles[name], condition, *ml.proportion(rows[["own", condition]].dropna().nunique(axis=1) > 1))
     for name, rows in letters.groupby("data", sort=False)
     for condition in rows.columns.drop("own")
 ]

@@ -51,7 +51,8 @@ page.opening(run, trials)
 #
 # These answers come from `summary`, with no correction for trying several methods. The rest of the page works
 # them out. Two baselines never see the question: if they beat chance, the options give the answer away. A
-# written answer that names no single option is *unparsed*, and counts as wrong.
+# written answer that names no single option is *unparsed*, and counts as wrong. A forced choice that cannot
+# be read is left out.
 
 # %% tags=["hide-input"]
 chance = summary.query("measure == 'chance' and group == 'all'").groupby("data")["value"].first()
@@ -68,7 +69,8 @@ else:
 # We score each option after its question, and add up its tokens' log-probabilities, in bits (*summed*). That
 # favours short options, which the mean *per token* does not. An option can also be likely whatever the
 # question, so *calibrated* subtracts its log-probability with no question (*option alone*). In each column
-# the highest score wins, and a tie is wrong.
+# the highest score wins, and a tie is wrong. If the question has a blank, the option fills it, and the
+# `text` that we score runs from the blank to the question's end.
 
 # %%
 items = run.corpora[0].items
@@ -78,11 +80,12 @@ wording = ml.prompt_wordings(prompts)["choice"]
 print(question)
 
 if "summed" in set(trials["method"]):
-    context = wording["continued"].format(question=question)
-    joins = [ml.separator_for(context, text) for text in texts]
-    given = run.model.surprisal(texts, [context] * len(texts), separator=joins).groupby("item")
+    passages = ml.option_passages(one, wording)  # each option's text, and the context that it follows
+    tokens = run.model.surprisal(passages["text"], passages["context"], separator=passages["separator"])
+    given = tokens.groupby("item")
     alone = run.model.surprisal(texts, [""] * len(texts)).groupby("item")
-    by_hand = one[["text", "correct"]].assign(
+    by_hand = passages[["text"]].assign(
+        correct=one["correct"],
         summed=-given["surprisal"].sum(),
         per_token=-given["surprisal"].mean(),
         option_alone=-alone["surprisal"].sum(),
@@ -96,18 +99,20 @@ else:
 # ## The same question, asked
 #
 # The prompt lists the options and ends with a *cue*, which the model's answer continues. `read_choice` finds
-# the option that it names, by number or by quoting it, with no rule that belongs to one language. A local
-# model, and some servers, also make a {term}`forced choice` among the numbers.
+# the option that the answer states, by number or by quoting it. An answer that runs out of tokens counts only
+# if it has already stated its choice. A local model, and some servers, also make a {term}`forced choice`
+# among the numbers.
 
 # %%
 if "generated" in set(trials["method"]):
-    numbered = "\n".join(f"{number}) {text}" for number, text in enumerate(texts, start=1))
+    listed = ml.numbered_options(question, texts)
+    numbered = "\n".join(f"{number}) {text}" for number, text in listed.items())
     prompt, cue = wording["text"].format(question=question, options=numbered), wording["cue"]
     budget = max_new_tokens or 16
-    answer = run.model.generate([prompt], cue=cue, max_new_tokens=budget, **settings)[0].text
-    chosen = ml.read_choice(answer, texts)
-    print(prompt + cue, answer.strip(), end="\n\n")
-    print(f"Read as option {chosen}." if chosen else "That names no single option.")
+    [answer] = run.model.generate([prompt], cue=cue, max_new_tokens=budget, **settings)
+    chosen = ml.read_choice(answer.text, texts, cut_off=answer.finish != "stop", cue=cue, first=min(listed))
+    print(prompt + cue, answer.text.strip(), end="\n\n")
+    print(f"Read as the option in place {chosen}." if chosen else "That names no single option.")
 else:
     page.say("The model was not asked in this run.")
 
@@ -116,13 +121,14 @@ else:
 #
 # `run.trials()` does both for every question. It asks once for each rotation of the options, so that the
 # right one stands in every `position`, and again without the question (*options_only*). The `method` is
-# *generated* for a written answer and *forced* for a forced choice.
+# *generated* for a written answer and *forced* for a forced choice. An option such as "None of the above"
+# keeps its place.
 
 # %%
-internal = ["item", "number", "options", "probability", "prompt_tokens", "completion_tokens", "omitted"]
-shown = trials.drop(columns=internal).dropna(axis="columns", how="all")
+about = ["data", "method", "set", "label", "question", "position", "chosen", "correct"]
+shown = trials[[*about, "prompt", "answer", "finish"]].dropna(axis="columns", how="all")
 details = [name for name in ("prompt", "answer") if name in shown]
-filters = ["data", "method", "label", "correct"]
+filters = [name for name in ("data", "method", "label", "correct") if name in shown]
 page.browse(shown, "Every trial", filters, details, formats={"chosen": "{:.0f}"})
 
 # %% [markdown]
@@ -134,7 +140,7 @@ page.browse(shown, "Every trial", filters, details, formats={"chosen": "{:.0f}"}
 
 # %%
 accuracy = []
-for (name, method), rows in trials.groupby(["data", "method"], sort=False):
+for (name, method), rows in trials.dropna(subset="correct").groupby(["data", "method"], sort=False):
     labelled = [(label, part) for label, part in rows.groupby("label", sort=False) if label]
     for label, part in [("all", rows), *labelled]:
         guessing = (1 / part["options"]).mean()
@@ -153,12 +159,13 @@ for name, rows in accuracy.groupby("data", sort=False):
 # %% [markdown]
 # ## Does it favour a position?
 #
-# The right option stands in each position equally often. So among questions with the same number of options,
-# a model with no favourite would give the bars one length. One that always picks the same position scores
-# exactly chance.
+# We keep the questions whose right option stood in every position. Among those with the same number of
+# options, a model with no favourite would give the bars one length. One that always picks the same position
+# scores exactly chance.
 
 # %%
 asked = trials[trials["method"].isin(["generated", "forced"])]
+asked = asked[asked.groupby(["data", "number"])["position"].transform("nunique") == asked["options"]]
 positions = asked.groupby(["data", "options", "method"])["chosen"].value_counts(normalize=True)
 x = alt.X("proportion:Q", title="Share of parsed answers").axis(format="%")
 for (name, count), rows in positions.reset_index().groupby(["data", "options"]):
@@ -168,7 +175,7 @@ for (name, count), rows in positions.reset_index().groupby(["data", "options"]):
 
 # %% tags=["hide-input"]
 if positions.empty:
-    page.say("No answer in this run names a position.")
+    page.say("No answer in this run can show a habit of position.")
 elif trials.groupby("data")["options"].nunique().max() == 1:
     page.habit(run, summary, "position_chosen")
 

@@ -82,16 +82,17 @@ items = corpus.items[corpus.items["set"].isin(written["set"])]
 item = items.iloc[0]
 
 if run.recorded:  # The authors released the responses, but not the prompts.
-    response = written["response"].iloc[0]
+    response, cut_off = written["response"].iloc[0], False
     print(item["statement"], *(f"{letter}) {item[f'option_{letter}']}" for letter in "abcd"), sep="\n")
 else:
     examples = ml.load_shots(corpus.origin, rationales, encoding)
     prompt = ml.build_prompts(items, examples, condition, design | sampling)[0]
     separator = ml.prompt_wordings(prompts)["cot_paraphrase"]["separator"]
-    response = run.model.generate([prompt], stop=[separator], chat=False, **sampling)[0].text
+    [reply] = run.model.generate([prompt], stop=[separator], chat=False, **sampling)
+    response, cut_off = reply.text, reply.finish != "stop"
     print("The end of the prompt:", *prompt.split(separator)[-2:], sep=f"\n{separator}")
 
-letter = ml.read_letter(response)
+letter = ml.read_letter(response, cut_off=cut_off)
 score = item[f"score_{letter}"] if letter else None
 print("\nThe response:", response.strip())
 print(f"\nOption {letter} scores {score}." if letter else "\nThat names no option, so it is invalid.")

@@ -51,7 +51,7 @@ page.opening(run)
 #
 # A sentence is *unparsed* if the written answer gives it no label that can be read. The paper leaves those
 # out, which flatters a model that skips the hard ones; counting them as wrong punishes it for ignoring the
-# format. An answer that is cut off by the limit on tokens may already have given every label.
+# format. An answer that runs out of tokens keeps only the labels that it has stated outright.
 
 # %% tags=["hide-input"]
 chance = summary.query("measure == 'chance'").groupby("data")["value"].first()
@@ -83,10 +83,12 @@ print(prompt + cue)
 if run.recorded:
     same = (trials["data"] == run.corpora[0].name) & (trials["set"] == one_set["set"][0])
     answer = trials.loc[same & (trials["gold"] == gold), "answer"].astype(str).fillna("(withheld)").item()
+    cut_off = False
 else:
     budget = max_new_tokens or (64 if len(gold) == 2 else 128)
-    answer = run.model.generate([prompt], cue=cue, max_new_tokens=budget, **settings)[0].text
-given = ml.read_labels(answer, texts)
+    [reply] = run.model.generate([prompt], cue=cue, max_new_tokens=budget, **settings)
+    answer, cut_off = reply.text, reply.finish != "stop"
+given = ml.read_labels(answer, texts, cut_off=cut_off)
 print(f"{cue} {answer.strip()}\n\nRead as {given}. The right answer is {gold}.")
 
 # %% [markdown]
@@ -160,7 +162,8 @@ for (name, method), rows in sentences.groupby(["data", "method"], sort=False):
 legal = trials["given"].map(sorted) == trials["gold"].map(sorted)
 incomplete = trials["given"].str.contains("?", regex=False)
 trials["sequence"] = trials["given"].where(legal, "illegal").mask(incomplete, "incomplete")
-sequences = trials.groupby(["data", "method"])["sequence"].value_counts(normalize=True).reset_index()
+answered = trials[~(incomplete & (trials["method"] == "forced"))]  # a missing forced choice is left out
+sequences = answered.groupby(["data", "method"])["sequence"].value_counts(normalize=True).reset_index()
 
 x = alt.X("proportion:Q", title="Share of answers").axis(format="%")
 for name, rows in sequences.groupby("data"):

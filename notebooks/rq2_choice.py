@@ -74,25 +74,28 @@ prompt, cue = wording["text"].format(sentences=numbered), wording["cue"]
 print(prompt + cue)
 
 # %% [markdown]
-# `read_option` finds the option that the written answer names, by number or by quoting it. A local model, and
-# some servers, also make a {term}`forced choice`: we take the likeliest of the five numbers after the cue.
+# `read_option` finds the option that the written answer names, by number or by quoting it. An answer that
+# runs out of tokens counts only if it has already stated its choice. A local model, and some servers, also
+# make a {term}`forced choice`: we take the likeliest of the five numbers after the cue.
 
 # %%
 if run.recorded:
     same = (trials["set"] == one["set"][0]) & (trials["position"] == 1)
-    answer = trials.loc[same, "answer"].item()
+    answer, cut_off = trials.loc[same, "answer"].item(), False
 else:
     budget = max_new_tokens or 24
-    answer = run.model.generate([prompt], cue=cue, max_new_tokens=budget, **settings)[0].text
-chosen = ml.read_option(answer, choices)
+    [reply] = run.model.generate([prompt], cue=cue, max_new_tokens=budget, **settings)
+    answer, cut_off = reply.text, reply.finish != "stop"
+chosen = ml.read_option(answer, choices, cut_off=cut_off)
 print(cue, answer.strip(), end="\n\n")
 print(f"Read as option {chosen}." if chosen else "That names no option.")
 
-if "forced" in set(trials["method"]):
+forced = trials[(trials["data"] == run.corpora[0].name) & (trials["method"] == "forced")]
+if one["set"][0] in set(forced.query("position == 1").dropna(subset="chosen")["set"]):
     numbers = [" 1", " 2", " 3", " 4", " 5"]
     [logprobs] = run.model.forced_choice([prompt], [numbers], cue=cue, system=system, chat=chat)
-    forced = 1 + logprobs.index(max(logprobs))
-    print("There is no forced choice." if pd.isna(logprobs[0]) else f"The forced choice is option {forced}.")
+    best = 1 + logprobs.index(max(logprobs))
+    print("There is no forced choice." if pd.isna(logprobs[0]) else f"The forced choice is option {best}.")
 
 # %% [markdown]
 # ## The trials
@@ -117,9 +120,10 @@ page.browse(asked[shown], "Every trial", filters, details=["prompt", "answer"], 
 # question then scores about the same. There is no test if a kind has one question, or if no score varies.
 
 # %%
-questions = asked.groupby(["data", "method", "kind", "set"], as_index=False)["correct"].mean()
+known = asked.dropna(subset="correct")  # a forced choice that could not be read is left out
+questions = known.groupby(["data", "method", "kind", "set"], as_index=False)["correct"].mean()
 tests = []
-for unit, scores in {"question": questions, "trial": asked}.items():
+for unit, scores in {"question": questions, "trial": known}.items():
     for (name, method), rows in scores.groupby(["data", "method"]):
         literal = rows.loc[rows["kind"] == "literal", "correct"].astype(float)
         metaphor = rows.loc[rows["kind"] == "metaphor", "correct"].astype(float)
@@ -156,10 +160,11 @@ page.habit(run, summary, "position_chosen")
 # %% [markdown]
 # ## Does asking agree with perplexity?
 #
-# The same model can answer without being asked: take the option with the lowest perplexity, as in
-# {doc}`the perplexity experiment </rq2/perplexity>`. If both routes drew on the same knowledge, accuracy
-# would be higher on the questions that perplexity solves. Mind how many questions each row rests on: the
-# difference is not tested.
+# The same model can answer without being asked: take the option with the lowest perplexity. A live model's
+# first word is scored here, so the result can differ from {doc}`the perplexity experiment </rq2/perplexity>`,
+# which keeps the paper's convention. If both routes drew on the same knowledge, accuracy would be higher on
+# the questions that perplexity solves. Mind how many questions each row rests on: the difference is not
+# tested.
 
 # %%
 solved = trials[trials["method"] == "perplexity"].set_index(["data", "set"])["correct"]

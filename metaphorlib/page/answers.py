@@ -23,6 +23,30 @@ _WAYS = METHODS | {
     "options_only": "Asked without the question",
 }
 ENDINGS = {"stop": "finished", "length": "cut off", "refusal": "refused", "null": "no content"}
+# Why a written answer may be unparsed: the words for one and for several, and the remedy.
+_CAUSES = {
+    "thinking": (
+        "was cut off while thinking",
+        "were cut off while thinking",
+        "A larger `thinking_tokens` gives the model more room.",
+    ),
+    "length": (
+        "was cut off before it answered",
+        "were cut off before they answered",
+        "A larger `max_new_tokens` gives the model more room.",
+    ),
+    "prompt": (
+        "replied to a prompt that the server had cut",
+        "replied to prompts that the server had cut",
+        "Give the server a longer context, and run this again.",
+    ),
+    "refusal": ("was a refusal", "were refusals", ""),
+    "null": (
+        "came from the server with no content",
+        "came from the server with no content",
+        "Running this again asks the server once more.",
+    ),
+}
 
 
 def verdict(
@@ -78,7 +102,7 @@ def habit(run: Run, summary: pd.DataFrame, measure: str) -> None:
 
 def unread_answers(run: Run, trials: pd.DataFrame, summary: pd.DataFrame, unread: pd.Series) -> None:
     """Show how many written answers could not be read and why, given which trials those are."""
-    if "unparsed" in set(summary["measure"]):
+    if "accuracy_parsed" in set(summary["measure"]):
         shares = reading_table(summary, run.titles)
         table(shares, "Written answers, with and without the unparsed", dict.fromkeys(shares, "{:.1%}"))
     explain_missing_choice(trials, bool(run.recorded))
@@ -126,32 +150,24 @@ def explain_missing_choice(trials: pd.DataFrame, recorded: bool) -> None:
 def warn_of_limits(trials: pd.DataFrame, unread: pd.Series) -> None:
     """Warn of few sets, of `unread` trials that are the budget's or server's doing, and of thoughts."""
     few_sets(trials.groupby("data")["set"].nunique().min())
-    cut_off = "cut off too soon to be read. A larger `max_new_tokens` may mend that."
-    empty = "came from the server with no content"
-    unfinished = "cut off while thinking, with no choice made. A larger `thinking_tokens` may mend that."
-    endings = {
-        "thinking": (f"was {unfinished}", f"were {unfinished}"),
-        "length": (f"was {cut_off}", f"were {cut_off}"),
-        "refusal": ("was a refusal, and counts as unparsed.", "were refusals, and count as unparsed."),
-        "null": (f"{empty}, and counts as unparsed.", f"{empty}, and count as unparsed."),
-    }
-    written = (trials["method"] == "generated").sum()
+    written = trials["method"] == "generated"
     thinking = cut_off_thinking(trials, "answer" if "answer" in trials else "response")
-    for finish, (one, several) in endings.items():
-        if count := (unread & (trials["finish"].mask(thinking, "thinking") == finish)).sum():
-            ending = one if count == 1 else several
-            warn("Of {written:,} written answers, {count:,} " + ending, written=written, count=count)
-    if count := (unread & (trials["method"] == "forced")).sum():
+    prompt_cut = trials.get("omitted", trials["finish"]).astype(str).str.contains(PROMPT_CUT, na=False)
+    causes = trials["finish"].astype(object).mask(thinking, "thinking").mask(prompt_cut, "prompt")
+    for cause, (one, several, remedy) in _CAUSES.items():
+        if count := (unread & written & (causes == cause)).sum():
+            words = f"{one}, and counts" if count == 1 else f"{several}, and count"
+            text = f"Of {{written:,}} written answers, {{count:,}} {words} as unparsed. {remedy}"
+            warn(text.rstrip(), written=written.sum(), count=count)
+    forced = unread[trials["method"] == "forced"]
+    if forced.any():
         warn(
-            "The forced choice is missing in {count:,} of its trials, which count as unparsed. Either "
-            "thoughts were cut off, or no option was among the tokens that the server listed.",
-            count=count,
-        )
-    if count := trials.get("omitted", pd.Series()).astype(str).str.contains(PROMPT_CUT).sum():
-        warn(
-            "**The server seems to have cut {count:,} of the prompts:** it counted fewer tokens than they "
-            "have words. Give it a longer context, and another name for the model, and run this again.",
-            count=count,
+            "The forced choice is missing in {count:,} of its {trials:,} trials ({share}), which are left "
+            "out of its results. It is missing when thoughts or the prompt were cut off, when two options "
+            "tie, or when a server lists no option among its likeliest tokens.",
+            count=forced.sum(),
+            trials=len(forced),
+            share=percent(forced.mean()),
         )
     show_thoughts(trials)
 

@@ -1,9 +1,12 @@
 """Reading a model's free text as a careful person would. No rule depends on the model."""
 
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 from metaphorlib.models.thoughts import split_thoughts
 
@@ -15,6 +18,14 @@ _ORDINAL = "|".join(_ORDINALS)
 _LABELS = ("literal", "metaphor", "metaphoric", "metaphorical", "anomalous", "anomaly")
 _LABEL = rf"\b(?:{'|'.join(_LABELS)})\b"
 _ARTICLE = r"(?:(?:an?|the) )?"
+# So many characters on either side of a label or an option are searched for what the reply says of it.
+_NEARBY = 80
+# The start of a clause that only supposes, or that denies: "if the answer is", "I don't think it is".
+_SUPPOSING = re.compile(
+    r"(?:\b(?:if|whether|suppose|maybe|perhaps|not|cannot)|n't)\b(?:(?!\b(?:so|but|therefore)\b)[^.,:;!?\n])*\Z"
+)
+# What follows a mere possibility: "literal?", or "1 or" and little more.
+_UNDECIDED = re.compile(r"\?|,? or(?: an?| maybe| perhaps| option)?(?: \d|(?: \w+)?\Z)")
 
 # "Sentence 2", "2)", "2." or "the second sentence".
 _SENTENCE = (
@@ -35,6 +46,10 @@ _STATEMENT = re.compile(
     rf"(?P<named>{_SENTENCE}|[1-9]\b)(?![):]? (?:is\b|{_ARTICLE}{_LABEL}))"
     rf"|(?P<sentence>{_SENTENCE})|(?P<label>{_LABEL}))"
 )
+_LINK = re.compile(
+    r"(?:[^\w?]|\b(?:is|an?|the|it|its|this|that|which|but|also|clearly|can be|considered|example|of)\b)*"
+)
+_PREDICATE = re.compile(rf"[^\n]{{0,200}}(?:(?<!which) is|[:-]) {_ARTICLE}")
 
 # "3" at the start of a line, "option 3", "#3", "3)" or "the third option".
 _OPTION = (
@@ -46,17 +61,46 @@ _VERDICT = re.compile(
     r"\b(?:answer(?: is| would be|:)|(?:analogy|option|choice)(?: here)?(?: is| would be))"
     rf"\W{{1,9}}(?:the )?({_OPTION}|\d{{1,9}}\b)"
 )
-_DENIED_OPTION = re.compile(r"(?:\bnot|n't) (?:option |number )?\(?\d\b\)?")
-_LINE_NUMBER = re.compile(r"^[^\w\n]{0,9}(\d{1,2})(?![\d]|[.,]\d)", re.MULTILINE)
-_ANY_NUMBER = re.compile(r"(?<![\d.,])\d{1,2}(?!\d|[.,]\d)")
+_DENIED_OPTION = re.compile(
+    r"(?:\bnot|n't) (?:option |number )?\(?\d\b\)?|\b(?:option )?\d\)?(?:, but it)? is (?:wrong|incorrect)"
+)
+_EITHER_OPTION = re.compile(r"\b(?:option )?(\d)\)?,? or (?:option )?\(?(?!\1)\d\b\)?")
 _LISTING = re.compile(r"\W*(?:option )?1\b[.)]?[^.\n]*\.?\n\W*(?:option )?2\b")
 
+_NUMBER = (
+    r"(?P<mark>\b(?:option|number|choice)\W{0,4}|#|boxed\{)?"
+    r"(?<![a-z\d])(?<!\d[.,])(?P<number>\d{1,9})(?![a-z\d]|[.,]\d)(?P<bracket>\))?"
+)
+_BY_ORDINAL = re.compile(rf"\b(?:the )?(?:{_ORDINAL}) (?:option|choice|one)\b")
+# The numbers of the opening line and of a line like it soon after, as when a reply goes through the list.
+_TWO_LINES = re.compile(r"\W*+(option |)(\d{1,2})\b[^\n]*+\n++(?:[^\n]++\n++)??[^\w\n]{0,9}\1(\d{1,2})\b")
+# "1. First, read the question" numbers a step, and no option.
+_STEP = re.compile(r"\.? (?:first|let|analy[sz]e|identify|consider|read|understand)\b")
+# A word straight after a number makes it a count ("4 options"), in the scripts that have spaces.
+_END_OF_CLAUSE = re.compile(r"\Z|[^ -]| [^\w\s]| (?:because|since|as|it)\b")
+_JOINING = re.compile(r"\.?\n| ?[,/&、-] ?|,? (?:or|and) | ?(?!(?:as|so|but|not) )[^\W\d]{1,4} ?")
+_VERDICT_BEFORE = re.compile(
+    r"(?:\b(?:answer|option|choice|analogy)(?: here)? (?:is|would be|must be|should be)"
+    r"|\b(?:answer:|choice:|choose|pick|select|go with)|\\)\W{0,9}\Z"
+)
+_VERDICT_AFTER = re.compile(rf" (?:(?:is|seems|would be) {_ARTICLE}(?:correct|right|best|answer)|fits)\b")
+_FINAL = re.compile(r"\bfinal (?:answer|choice)(?: is)?\W{0,9}\Z")
+_REJECTED_BEFORE = re.compile(
+    r"(?:\b(?:not|neither|nor|than|unlike|except|nicht|pas|non|niet|não|no es|не)|n't|不是) ?\(?\Z"
+)
+_REJECTED_AFTER = re.compile(
+    r"(?:, (?:but it|but that|which)|[.:\n ]+(?:this|that))? "
+    r"(?:(?:is|does|would) ?(?:not|n't)|(?:is|would be) (?:wrong|incorrect|too)|fails)\b"
+)
 
-def read_labels(answer: str, sentences: Sequence[str]) -> str:
-    """The label that an answer gives each sentence, as its initial (L, M or A) or else "?".
+
+def read_labels(answer: str, sentences: Sequence[str], *, cut_off: bool = False) -> str:
+    """Return the label that an answer gives each sentence, as its initial (L, M or A) or else "?".
 
     The answer may continue "Sentence 1) is". A sentence is named by number or by quoting it, before
     or after its label, and the first label that it is given counts. None is inferred by elimination.
+    An answer that was `cut_off` may still have been thinking aloud, so only a label that it states
+    outright counts.
     """
     names = {_plain(text).rstrip(".!? "): f"sentence {number}" for number, text in enumerate(sentences, 1)}
     text = _replace_quotations(_plain(answer), names)
@@ -69,12 +113,15 @@ def read_labels(answer: str, sentences: Sequence[str]) -> str:
     numbers = range(1, len(sentences) + 1)
     given: dict[int, str] = {}
     subject: int | None = 1
+    subject_ends = 0
     for match in _STATEMENT.finditer(text):
+        if cut_off and not match["sentence"] and not _stated_outright(match, subject_ends):
+            continue
         if match["heading"]:
             given.setdefault(_number(match["named"]), match["heading"])
             subject = None
         elif match["sentence"]:
-            subject = _number(match["sentence"])
+            subject, subject_ends = _number(match["sentence"]), match.end()
         elif subject:
             given.setdefault(subject, match["label"])
         if given.keys() >= set(numbers):
@@ -82,45 +129,158 @@ def read_labels(answer: str, sentences: Sequence[str]) -> str:
     return "".join(given.get(number, UNREAD)[0].upper() for number in numbers)
 
 
-def read_option(answer: str, options: Sequence[str]) -> int | None:
-    """The option that an answer chooses, counting from 1, or None.
+def read_option(answer: str, options: Sequence[str], *, cut_off: bool = False) -> int | None:
+    """Return the analogy that an answer chooses, counting from 1, or None.
 
     The answer may continue "The answer is". An option is named by number, or by quoting its second
     pair of terms. The first one named in the opening line counts. Failing that, or if the answer
     opens by going through the list, its last verdict counts, or else the only option that it names.
+    An answer that was `cut_off` counts only if it states its choice, as in `read_choice`.
     """
     text = _plain(answer).lstrip(" :\n")
     plain = [_plain(option).rstrip(". ") for option in options]
-    cut_off = [number for number, option in enumerate(plain, 1) if text and option.startswith(text)]
+    begun = [number for number, option in enumerate(plain, 1) if text and option.startswith(text)]
     quotations: dict[str, str] = {}
     for number, option in enumerate(plain, 1):
         quotations |= {option: f"option {number}", option.rpartition(" what ")[2]: f"option {number}"}
-    text = _DENIED_OPTION.sub(" ", _replace_quotations(text, quotations))
+    text = _replace_quotations(text, quotations)
+    if cut_off and not begun:
+        return read_choice(text, options, cut_off=True)
 
+    text = _DENIED_OPTION.sub(" ", _EITHER_OPTION.sub("option 0", text))
+    text = text[max(text.rfind("final answer"), 0) :].replace("final answer", "\nanswer")
     opening = [] if _LISTING.match(text) else _MENTION.findall(text.partition("\n")[0])
     named = opening[:1] or _VERDICT.findall(text)[-1:] or _MENTION.findall(text)
-    chosen = set(cut_off or map(_number, named))
+    chosen = set(begun or map(_number, named))
     return chosen.pop() if len(chosen) == 1 and 1 <= min(chosen) <= len(options) else None
 
 
-def read_choice(answer: str, options: Sequence[str]) -> int | None:
-    """The option that an answer chooses, counting from 1, or None. No rule here belongs to a language.
+def read_choice(
+    answer: str, options: Sequence[str], *, cut_off: bool = False, cue: str = "", first: int = 1
+) -> int | None:
+    """Return the place of the option that an answer chooses, counting from 1, or None if that is unclear.
 
-    It is the number with which the answer opens, unless the answer goes on to list the others. Failing that
-    it is the only option that the answer quotes, or else the only option's number in it.
+    A number that the answer states counts first: at its start, after the prompt's `cue`, or in a verdict
+    such as "I choose 2". Failing that, the answer must name one option alone, by number or else by its text.
+    An answer that was `cut_off` counts only if it states its choice. The prompt numbered the options from
+    `first`, and a number that could also be another option's text is never guessed at.
+
+    >>> read_choice("The answer is 1. There is no doubt.", ["Yes", "No"])
+    1
     """
-    text, places = _plain(answer), {_plain(one).rstrip(".。"): n for n, one in enumerate(options, 1)}
-    quotation = "|".join(map(re.escape, sorted(filter(None, places), key=len, reverse=True))) or "(?!)"
-    quotation = rf"(?<![a-z\d])(?:{quotation})(?![a-z\d])"
-    opening = [] if len(_LINE_NUMBER.findall(text)) > 1 else _LINE_NUMBER.findall(text.partition("\n")[0])
-    for numbers in (
-        map(int, opening),
-        map(places.get, re.findall(quotation, text)),
-        map(int, _ANY_NUMBER.findall(text)),
-    ):
-        if named := set(numbers) & set(range(1, len(options) + 1)):
-            return named.pop() if len(named) == 1 else None
+    mentions = list(_mentions(answer, options, cut_off, cue, first))
+    stated = [one for one in mentions if one.stated]
+    ranks = [[one for one in stated if one.final][-1:], [one for one in stated if one.by_number]]
+    if cut_off:
+        ranks.append(stated)
+    else:
+        ranks += [[one for one in mentions if one.by_number or one.stated], mentions]
+    for rank in ranks:
+        if any(one.stated or one.stands_alone for one in rank):
+            return _the_only(one.place for one in rank)
     return None
+
+
+def only_weighed(text: str, start: int, end: int) -> bool:
+    """Tell whether the answer at this place in a reply is supposed, doubted or one of two possibilities."""
+    before, after = text[max(start - _NEARBY, 0) : start], text[end : end + _NEARBY]
+    return bool(_SUPPOSING.search(before.casefold()) or _UNDECIDED.match(after))
+
+
+class _Mention(NamedTuple):
+    """An option that a reply names. Its `place` is None if that could be either of two options, or none."""
+
+    place: int | None
+    by_number: bool
+    stated: bool
+    final: bool
+    stands_alone: bool
+
+
+def _mentions(answer: str, options: Sequence[str], cut_off: bool, cue: str, first: int) -> Iterator[_Mention]:
+    """Find each option that a reply names and does not reject."""
+    numbers = {first + index: index + 1 for index in range(len(options))}
+    texts = [_normal(option).rstrip(".。") for option in options]
+    places = {text: place if texts.count(text) == 1 else None for place, text in enumerate(texts, 1) if text}
+    text = _BY_ORDINAL.sub(lambda found: f"option {_number(found[0]) + first - 1}", _normal(answer))
+    worded = sorted((one for one in places if not one.isdecimal()), key=len, reverse=True)
+    quotation = rf"(?<![a-z\d])(?:{'|'.join(map(re.escape, worded)) or '(?!)'})(?![a-z\d])"
+    matches = list(
+        re.finditer(rf"(?P<text>{quotation})|{_NUMBER}(?:[ .:,(-]{{1,3}}(?P<echo>{quotation}))?", text)
+    )
+    lines = _TWO_LINES.match(text)
+    is_list = lines and int(lines[3]) == int(lines[2]) + 1
+    cue = _normal(cue).rstrip(": ")
+
+    for index, match in enumerate(matches):
+        before, after = _around(match)
+        if _REJECTED_BEFORE.search(before) or _REJECTED_AFTER.match(after):
+            continue
+        opens = index == 0 and not (is_list or re.search(r"\w", text[: match.start()]) or _STEP.match(after))
+        follows_verdict = _VERDICT_BEFORE.search(before) or (cue and before.rstrip(":( \n").endswith(cue))
+        alone = bool(match["echo"] or match["bracket"] or _END_OF_CLAUSE.match(after))
+        stated = bool((opens and alone) or _VERDICT_AFTER.match(after))
+        if match["text"]:
+            place = places[match["text"]]
+            stated = stated or bool(follows_verdict and alone)
+            alone = alone or " " in match["text"]
+        else:
+            place = _place_of_number(match, numbers, places)
+            stated = stated or bool(follows_verdict)
+            alone = alone or bool(match["mark"] and (opens or re.match(r"[^\n]*[.!]", after)))
+            if not stated and int(match["number"]) not in numbers and match["number"] not in places:
+                continue
+            if cut_off and match.end("number") == len(text) and int(match["number"] + "0") in numbers:
+                place = None
+        neighbours = matches[max(index - 1, 0) : index + 2]
+        if only_weighed(text, *match.span()) or _is_one_of_several(match, neighbours):
+            stated = alone = False
+        yield _Mention(place, not match["text"], stated, stated and bool(_FINAL.search(before)), alone)
+
+
+def _place_of_number(
+    match: re.Match[str], numbers: Mapping[int, int], places: Mapping[str, int | None]
+) -> int | None:
+    """Return the option that a number stands for, unless it could as well be another."""
+    readings = [numbers[int(match["number"])]] if int(match["number"]) in numbers else []
+    if match["number"] in places and not (match["mark"] or match["bracket"]):
+        return _the_only([*readings, places[match["number"]]])
+    if match["bracket"] and match["echo"] and _around(match)[1][:1] in ("", ".", "\n"):
+        return _the_only([*readings, places[match["echo"]]])
+    return _the_only(readings)
+
+
+def _is_one_of_several(match: re.Match[str], neighbours: Sequence[re.Match[str]]) -> bool:
+    """Tell whether an option is merely listed beside another, as in "1 or 2" and "yes/no"."""
+    for left, right in pairwise(neighbours):
+        gap = match.string[left.end() : right.start()]
+        alike = bool(left["text"]) == bool(right["text"]) and left[0] != right[0]
+        if alike and _JOINING.fullmatch(gap) and not _REJECTED_AFTER.match(_around(right)[1]):
+            return True
+    return False
+
+
+def _stated_outright(match: re.Match[str], subject_ends: int) -> bool:
+    """Tell whether a label is plainly said of the sentence that was named last, and not merely weighed."""
+    if only_weighed(match.string, *match.span()):
+        return False
+    span = match.string, subject_ends, match.start()
+    return bool(match["heading"] or _LINK.fullmatch(*span) or (subject_ends and _PREDICATE.fullmatch(*span)))
+
+
+def _around(match: re.Match[str]) -> tuple[str, str]:
+    start, end = match.span()
+    return match.string[max(start - _NEARBY, 0) : start], match.string[end : end + _NEARBY]
+
+
+def _the_only(places: Iterable[int | None]) -> int | None:
+    distinct = set(places)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _normal(text: str) -> str:
+    """Make text `_plain`, with full-width digits and punctuation as their usual forms."""
+    return unicodedata.normalize("NFKC", _plain(text))
 
 
 @lru_cache(maxsize=1024)

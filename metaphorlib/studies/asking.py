@@ -4,6 +4,7 @@ Trials from here end with the whole `prompt` and the `answer`; for a forced choi
 `probability` among the legal ones; and for live free text, the other fields of `Answer`.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy.special import softmax
 
 from metaphorlib.corpora.corpus import Corpus
+from metaphorlib.models.api_answer import PROMPT_CUT
 from metaphorlib.models.base import Model
 from metaphorlib.models.messages import Answer, Prompt, Sampling
 from metaphorlib.stats.clustered import clustered_proportion
@@ -57,9 +59,9 @@ class Asking(Prompted):
         return prompts, Sampling.checked(self.max_new_tokens or budget, self.temperature, self.seed)
 
 
-def numbered(options: Iterable[str]) -> str:
+def numbered(options: Iterable[str], first: int = 1) -> str:
     """Options as a prompt lists them."""
-    return "\n".join(f"{number}) {option}" for number, option in enumerate(options, start=1))
+    return "\n".join(f"{number}) {option}" for number, option in enumerate(options, start=first))
 
 
 def ask(
@@ -68,35 +70,59 @@ def ask(
     shown: pd.DataFrame,
     request: tuple[Sequence[Prompt], Sampling],
     legal: Callable[[Answer], Mapping[str, Any]],
-    read: Callable[[str, Any], Any],
+    read: Callable[[str, Any, bool], Any],
 ) -> pd.DataFrame:
     """A row per row of `shown` and `method`: generated and, if the model can choose, forced.
 
-    `chosen` is what `read` makes of a written answer and its row. For a forced choice it is what the
-    likeliest of the `legal` answers stands for. Those may depend on what the model wrote. Where there
-    is no likeliest, as when thoughts were cut off, it is what `read` makes of an empty answer.
+    `chosen` is what `read` makes of a written answer, its row and whether it was cut off. For a forced
+    choice it is what the likeliest of the `legal` answers stands for. Those may depend on what the model
+    wrote. Where there is no answer, `chosen` is what `read` makes of an empty one. That is so for a prompt
+    that the server cut, and for a forced choice with no single likeliest answer.
     """
     with naming_sets(corpus, shown["set"]):
         answers, logprobs = model.generate_and_choose(*request, lambda answer: list(legal(answer)))
     shown = shown.reset_index(drop=True).assign(prompt=[one.text + one.cue for one in request[0]])
     written = shown.join(pd.DataFrame(map(vars, answers)).rename(columns={"text": "answer"}))
-    written["chosen"] = list(map(read, written["answer"], shown.itertuples()))
+    written["chosen"] = [
+        read("" if PROMPT_CUT in answer.omitted else answer.text, row, answer.finish != "stop")
+        for answer, row in zip(answers, shown.itertuples(), strict=True)
+    ]
     frames = [written.assign(method="generated", omitted=written["omitted"].map(",".join))]
     if logprobs:
-        shares = softmax(logprobs, axis=1)
-        best = [
-            ("", read("", row)) if pd.isna(own).any() else list(legal(answer).items())[own.argmax()]
-            for answer, own, row in zip(answers, shares, shown.itertuples(), strict=True)
-        ]
-        forced = shown.join(pd.DataFrame(best, columns=["answer", "chosen"]))
-        frames.append(forced.assign(method="forced", probability=shares.max(axis=1)))
+        choices = []
+        for answer, own, row in zip(answers, logprobs, shown.itertuples(), strict=True):
+            if PROMPT_CUT in answer.omitted or (best := likeliest(own)) is None:
+                choices.append(("", read("", row, False), math.nan))
+            else:
+                choices.append((*list(legal(answer).items())[best], softmax(own)[best]))
+        forced = shown.join(pd.DataFrame(choices, columns=["answer", "chosen", "probability"]))
+        frames.append(forced.assign(method="forced"))
     return pd.concat(frames, ignore_index=True)
+
+
+def likeliest(logprobs: list[float]) -> int | None:
+    """Return the index of a forced choice's likeliest answer, or None if that is unknown or tied."""
+    if any(map(math.isnan, logprobs)) or logprobs.count(max(logprobs)) > 1:
+        return None
+    return logprobs.index(max(logprobs))
+
+
+def unless_missing(correct: pd.Series, missing: pd.Series) -> pd.Series:
+    """Return `correct` with no value for the `missing` trials, which are neither right nor wrong."""
+    return correct.astype("boolean").mask(missing) if missing.any() else correct
+
+
+def accuracy(trials: pd.DataFrame, chance: float | None = None) -> Estimate:
+    """Estimate the share of trials that are `correct`, by set, and leave out those where it is missing."""
+    known = trials.dropna(subset="correct")
+    return clustered_proportion(known["correct"], known["set"], chance)
 
 
 def cut_off_thinking(trials: pd.DataFrame, answer: str = "answer") -> pd.Series:
     """Which written answers never got beyond the model's thoughts."""
-    blank = trials[answer].astype(str).str.strip() == ""
-    return (trials["finish"] == "length") & trials.reindex(columns=["thoughts"])["thoughts"].notna() & blank
+    known = trials.reindex(columns=[answer, "thoughts"])
+    blank = known[answer].astype(str).str.strip() == ""
+    return (trials["finish"] == "length") & known["thoughts"].notna() & blank
 
 
 def thinking(trials: pd.DataFrame, answer: str = "answer") -> Iterator[tuple[str, Estimate]]:

@@ -2,14 +2,15 @@
 
 Trials have a row per `method`, question and, where the model is asked, `position` of the right option.
 Each has the question's `set`, `label`, `number`, `question` and count of `options`; the position `chosen`
-(missing if none could be read, or in a tie); and whether that is `correct`. The methods are:
+(missing if none could be read, or in a tie); and whether that is `correct`, which is missing for a forced
+choice that could not be read. The methods are:
 
 summed, per_token, calibrated, option_alone
-    The option with the highest log-probability after its question: whole, per token, or less its
+    The option with the highest log-probability, as `layout` places it: whole, per token, or less its
     log-probability alone. The last of them is that baseline by itself. Options keep the file's order.
 generated, forced, options_only
-    Asking, with the options in every rotation. The baseline leaves out the question, and is a forced
-    choice if the model can make one. `asking` describes these trials' further columns.
+    Asking, with the options in every rotation that keeps their meaning. The baseline leaves out the
+    question, and is a forced choice if the model can make one. `asking` describes the further columns.
 """
 
 from collections.abc import Iterator
@@ -18,13 +19,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from metaphorlib.corpora.cells import after, separator_for
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.corpora.items import whole_texts
 from metaphorlib.models.base import Model
 from metaphorlib.stats.clustered import cluster_permutation_test, clustered_proportion
 from metaphorlib.stats.estimates import Estimate
-from metaphorlib.studies import asking
+from metaphorlib.studies import asking, layout
 from metaphorlib.studies.answers import read_choice
 from metaphorlib.studies.contract import Study, naming_sets, outcomes_of, summary_of
 from metaphorlib.studies.wordings import Wording, wording_of
@@ -34,6 +34,11 @@ BY_PROBABILITY = ("summed", "per_token", "calibrated", "option_alone")
 _BUDGET = 16
 _ABOUT = ["item", "set", "label", "number", "question", "options"]
 _COLUMNS = ["method", *_ABOUT, "position", "chosen", "correct", *asking.ANSWER_COLUMNS]
+_REPORTED = {
+    "generated": ["accuracy", "accuracy_parsed", "unparsed"],
+    "forced": ["accuracy", "unparsed"],
+    "options_only": ["accuracy", "unparsed"],
+}
 
 
 class ChoiceParameters(asking.Asking):
@@ -52,29 +57,29 @@ def trials(model: Model, corpus: Corpus, parameters: ChoiceParameters, wording: 
     if parameters.by == "probability" or (parameters.by is None and "score" in model.abilities):
         scores = option_scores(model, corpus, wording)
         frames += [
-            _likeliest(questions, corpus, scores[method]).assign(method=method) for method in BY_PROBABILITY
+            marked(_likeliest(questions, corpus, scores[method]).assign(method=method))
+            for method in BY_PROBABILITY
         ]
     if parameters.by == "asking" or (parameters.by is None and "generate" in model.abilities):
         frames.append(by_asking(model, corpus, parameters, wording))
-    return marked(pd.concat(frames, ignore_index=True)).reindex(columns=_COLUMNS)
+    return pd.concat(frames, ignore_index=True).reindex(columns=_COLUMNS)
 
 
 def by_asking(
     model: Model, corpus: Corpus, parameters: asking.Asking, wording: Wording, baseline: bool = True
 ) -> pd.DataFrame:
-    """The trials in which the model is asked, not yet `marked`, with or without the `baseline`."""
-    alike = questions_of(corpus).groupby("options")
+    """The trials in which the model is asked, with or without the `baseline`."""
+    alike = _rotated(questions_of(corpus)).groupby(["options", "first"])
     return pd.concat(
         [_asked(model, corpus, rows, parameters, wording, baseline) for _, rows in alike], ignore_index=True
     )
 
 
 def option_tokens(model: Model, corpus: Corpus, wording: Wording) -> pd.DataFrame:
-    """`Model.surprisal` of every option of the corpus, after its question."""
-    texts = list(corpus.items["text"])
-    contexts = [wording["continued"].format(question=question) for question in whole_texts(corpus.items)]
+    """`Model.surprisal` of every option of the corpus, in its place in or after its question."""
+    passages = layout.option_passages(corpus.items, wording)
     with naming_sets(corpus, corpus.items["set"]):
-        return model.surprisal(texts, contexts, separator=list(map(separator_for, contexts, texts)))
+        return model.surprisal(passages["text"], passages["context"], separator=passages["separator"])
 
 
 def option_scores(model: Model, corpus: Corpus, wording: Wording) -> pd.DataFrame:
@@ -95,15 +100,22 @@ def places(costs: pd.Series, questions: pd.Series) -> pd.Series:
 def marked(trials: pd.DataFrame) -> pd.DataFrame:
     """The trials with `correct`: whether the position chosen is that of the right option."""
     chosen = trials["chosen"].astype(float)
-    return trials.assign(chosen=chosen, correct=chosen == trials["position"])
+    return with_missing(trials.assign(chosen=chosen, correct=chosen == trials["position"]))
+
+
+def with_missing(trials: pd.DataFrame) -> pd.DataFrame:
+    """Return the trials with `correct` missing for each forced choice that could not be read."""
+    about = trials.reindex(columns=["method", "finish"])
+    # Only a written answer has a finish.
+    forced = about["method"].isin(["forced", "options_only"]) & about["finish"].isna()
+    return trials.assign(correct=asking.unless_missing(trials["correct"], forced & trials["chosen"].isna()))
 
 
 def accuracies(trials: pd.DataFrame, chance: float) -> dict[str, Estimate]:
-    """Accuracy against chance, with unparsed answers as wrong and then left out; and their share."""
-    read = trials.dropna(subset="chosen")
+    """Accuracy against chance, with unparsed written answers as wrong and then left out; and their share."""
     return {
-        "accuracy": clustered_proportion(trials["correct"], trials["set"], chance),
-        "accuracy_parsed": clustered_proportion(read["correct"], read["set"], chance),
+        "accuracy": asking.accuracy(trials, chance),
+        "accuracy_parsed": asking.accuracy(trials.dropna(subset="chosen"), chance),
         "unparsed": clustered_proportion(trials["chosen"].isna(), trials["set"]),
     }
 
@@ -127,7 +139,7 @@ def positions(trials: pd.DataFrame, rotated: bool = True) -> Iterator[tuple[str,
         offered, there = count[:, 0] >= position, trials[trials["position"] == position]
         share = cluster_permutation_test(picks[offered] == position, parsed["set"][offered])
         yield str(position), "position_chosen", share
-        yield str(position), "position_accuracy", clustered_proportion(there["correct"], there["set"])
+        yield str(position), "position_accuracy", asking.accuracy(there)
 
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
@@ -135,14 +147,17 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
 
     accuracy, chance
         For "all" and each label. Chance is the mean of one over the number of options.
-    accuracy_parsed, unparsed, cut_off, refused, null
-        For written answers: accuracy among those that name an option, the share that do not, their endings.
+    unparsed
+        Where the model is asked, the share of answers that name no option. A written one counts as wrong.
+        A forced choice is then missing, and is left out of every other measure.
+    accuracy_parsed, cut_off, refused, null
+        For written answers: accuracy among those that name an option, and their endings.
     position_chosen, position_accuracy
-        Where the model is asked, for "1" and so on, as `positions` gives them.
+        For "1" and so on, as `positions` gives them, among the questions asked in every rotation.
     """
     return summary_of(
         (method, *row)
-        for method, rows in trials.groupby("method", sort=False)
+        for method, rows in with_missing(trials).groupby("method", sort=False)
         for row in _measures(rows, method)
     )
 
@@ -154,7 +169,13 @@ def outcomes(trials: pd.DataFrame, label: str = "label") -> pd.DataFrame:
 
 
 def notes(model: Model, corpus: Corpus, parameters: ChoiceParameters, trials: Any) -> Iterator[str]:
-    """The language of the prompts, and what this kind of model cannot do."""
+    """The language of the prompts, what this kind of model cannot do, and which options keep their place."""
+    questions = questions_of(corpus)
+    if held := sum(layout.movable(row.whole, row.texts) < row.options for row in questions.itertuples()):
+        yield (
+            f"Questions with an option that names others, such as “Both 1 and 2”: {held:,}. Those options "
+            "keep their places, so a habit of position can help or harm the model in these questions."
+        )
     if parameters.by != "probability" and "generate" not in model.abilities:
         yield "A masked model cannot be asked, so it answers by its pseudo-probabilities alone."
     elif parameters.by != "probability" and not parameters.prompts:
@@ -166,12 +187,12 @@ def notes(model: Model, corpus: Corpus, parameters: ChoiceParameters, trials: An
 
 
 def questions_of(corpus: Corpus) -> pd.DataFrame:
-    """A row per question, with its options' `texts`, and the `position` of the right one among them."""
+    """A row per question: its `whole` text, its options' `texts`, and the right one's `position`."""
     right = (
         corpus.items[corpus.items["correct"]].rename(columns={"option": "position"}).reset_index(names="item")
     )
     texts = right["number"].map(corpus.items.groupby("number")["text"].agg(list))
-    return right.assign(texts=texts, options=texts.map(len))
+    return right.assign(whole=whole_texts(right), texts=texts, options=texts.map(len))
 
 
 def _likeliest(questions: pd.DataFrame, corpus: Corpus, scores: pd.Series) -> pd.DataFrame:
@@ -181,33 +202,39 @@ def _likeliest(questions: pd.DataFrame, corpus: Corpus, scores: pd.Series) -> pd
     )
 
 
+def _rotated(questions: pd.DataFrame) -> pd.DataFrame:
+    """Give each question a row per rotation, with its options as `listed` from the number `first` on."""
+    rows = []
+    for row in questions.to_dict("records"):
+        for order in layout.rotations(row["whole"], row["texts"]):
+            texts = [row["texts"][index] for index in order]
+            shown = layout.numbered_options(row["whole"], texts)
+            listing = {"listed": asking.numbered(shown.values(), min(shown)), "first": min(shown)}
+            rows.append(row | listing | {"texts": texts, "position": order.index(row["position"] - 1) + 1})
+    return pd.DataFrame(rows)
+
+
 def _asked(
     model: Model,
     corpus: Corpus,
-    questions: pd.DataFrame,
+    shown: pd.DataFrame,
     parameters: asking.Asking,
     wording: Wording,
     baseline: bool,
 ) -> pd.DataFrame:
-    """Questions with equally many options, rotated so that the right one stands in every position."""
-    count = questions["options"].iloc[0]
-    shown = questions.merge(pd.Series(range(count), name="turn"), how="cross")
-    shown["texts"] = [
-        texts[-turn:] + texts[:-turn] for texts, turn in zip(shown["texts"], shown["turn"], strict=True)
-    ]
-    shown["position"] = (shown["position"] + shown["turn"] - 1) % count + 1
+    """Ask rotated questions whose options have the same numbers."""
+    first, count = int(shown["first"].iloc[0]), int(shown["options"].iloc[0])
     # Some tokenizers begin "10" as they do "1". A bracket tells them apart.
-    legal = {f" {number}{')' * (int(count) > 9)}": number for number in range(1, count + 1)}
+    closing = ")" if first + count > 10 else ""
+    legal = {f" {first + index}{closing}": index + 1 for index in range(count)}
+
+    def read(text: str, row: Any, cut_off: bool) -> int | None:
+        return read_choice(text, row.texts, cut_off=cut_off, cue=wording["cue"], first=first)
 
     def ask(template: str, budget: int) -> pd.DataFrame:
-        texts = [
-            template.format(question=after(row.preceding, row.question), options=asking.numbered(row.texts))
-            for row in shown.itertuples()
-        ]
+        texts = [template.format(question=row.whole, options=row.listed) for row in shown.itertuples()]
         request = parameters.laid_out(texts, wording["cue"], budget)
-        return asking.ask(
-            model, corpus, shown, request, lambda _: legal, lambda text, row: read_choice(text, row.texts)
-        )
+        return marked(asking.ask(model, corpus, shown, request, lambda _: legal, read))
 
     answers = ask(wording["text"], _BUDGET)
     if not baseline:
@@ -222,13 +249,16 @@ def _measures(trials: pd.DataFrame, method: str) -> Iterator[tuple[str, str, Est
         ("all (label)" if name == "all" else name, rows) for name, rows in trials.groupby("label", sort=False)
     ]
     for group, rows in [("all", trials), *(pair for pair in labelled if pair[0])]:
-        chance = (1 / rows["options"]).mean()
+        known = rows.dropna(subset="correct") if rows["correct"].notna().any() else rows
+        chance = (1 / known["options"]).mean()
         found = accuracies(rows, chance)
-        yield from ((group, name, found[name]) for name in (found if method == "generated" else ["accuracy"]))
-        yield group, "chance", Estimate(chance, n=rows["set"].nunique())
+        yield from ((group, name, found[name]) for name in _REPORTED.get(method, ["accuracy"]))
+        yield group, "chance", Estimate(chance, n=known["set"].nunique())
     if method in ("generated", "forced"):
         yield from asking.endings(trials)
-        yield from positions(trials)
+        in_every_position = trials.groupby("number")["position"].transform("nunique") == trials["options"]
+        if in_every_position.any():
+            yield from positions(trials[in_every_position])
 
 
 STUDY = Study(
@@ -242,6 +272,6 @@ STUDY = Study(
     summarise=summarise,
     parameters=ChoiceParameters,
     materials=lambda corpus, parameters, _: {"wording": wording_of("choice", parameters.prompts)},
-    outcomes=outcomes,
+    outcomes=lambda trials: outcomes(with_missing(trials)),
     notes=notes,
 )

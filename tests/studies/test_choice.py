@@ -78,11 +78,18 @@ def test_no_habit_is_found_in_guesses_among_different_numbers_of_options():
 
 def test_the_scores_by_probability_equal_a_plain_loop(tmp_path):
     tiny, corpus = Tiny("gpt2", tmp_path), ml.load_corpus(DATA / "examples" / "questions.csv")
+
+    def bits(text):
+        ids = [0, *tiny.ids(text)]
+        return np.array([tiny.next_logprobs(ids[:at])[ids[at]].item() for at in range(1, len(ids))]) / np.log(
+            2
+        )
+
     scores = choice.option_scores(ml.load_model(tmp_path), corpus, ml.prompt_wordings()["choice"])
     for item, found in zip(corpus.items.itertuples(), scores.itertuples(), strict=True):
-        after = np.array(tiny.logprobs(item.text, f"{item.preceding} {item.question}")) / np.log(2)
-        ids = [0, *tiny.ids(item.text)]
-        alone = sum(tiny.next_logprobs(ids[:at])[ids[at]].item() for at in range(1, len(ids))) / np.log(2)
+        question = f"{item.preceding} {item.question}"
+        after = bits(f"{question} {item.text}")[len(tiny.ids(question)) :]
+        alone = bits(item.text).sum()
         assert found[1:] == pytest.approx((after.sum(), after.mean(), after.sum() - alone, alone), abs=1e-3)
 
 

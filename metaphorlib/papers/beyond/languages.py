@@ -1,7 +1,7 @@
 """Other languages: paired questions, answered by summed probability.
 
 Trials are those of `pairs`, with the number of `tokens` in a question's two options. The summary has
-`accuracy`, `ordered` and `tokens_per_word`, all for the group "all".
+`accuracy`, `ordered`, `tied` and `tokens_per_word`, all for the group "all".
 """
 
 from collections.abc import Iterator
@@ -16,9 +16,8 @@ from metaphorlib.corpora.items import whole_texts
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.base import Model
 from metaphorlib.papers.beyond import pairs
-from metaphorlib.stats.clustered import clustered_proportion
 from metaphorlib.stats.estimates import Estimate
-from metaphorlib.studies import choice
+from metaphorlib.studies import asking, choice
 from metaphorlib.studies.asking import Prompted
 from metaphorlib.studies.contract import SMALL, Storage, Study, outcomes_of, summary_of
 from metaphorlib.studies.wordings import Wording
@@ -45,8 +44,8 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     """The summary of one corpus's trials. A word runs from space to space."""
     words = (trials["right"] + " " + trials["wrong"]).str.split().str.len().sum()
     measures = {
-        "accuracy": clustered_proportion(trials["correct"], trials["set"], 0.5),
-        "ordered": pairs.ordered(trials),
+        "accuracy": asking.accuracy(trials, 0.5),
+        **pairs.orderings(trials),
         "tokens_per_word": Estimate(trials["tokens"].sum() / words, n=trials["set"].nunique()),
     }
     return summary_of(("summed", "all", *row) for row in measures.items())

@@ -4,11 +4,12 @@ Trials are those of `pairs` for the methods summed, per_token and calibrated, an
 and forced. The group "asked" is the sample of pairs that the model was asked about. The summary has:
 
 accuracy (all, asked)
-    With the pair as the unit. An unparsed answer is wrong.
-ordered (all, asked)
-    For the method summed, as `pairs` defines it.
+    With the pair as the unit. An unparsed written answer is wrong. Ties and missing forced choices are
+    left out.
+ordered, tied (all, asked)
+    For the method summed, as `pairs` defines them.
 unparsed, first (asked)
-    The share of written answers that name no option, and of choices that are of the first.
+    The share of answers that name no option, and of choices that are of the first.
 gain (asked)
     The accuracy of a way of asking, less that of the calibrated probability.
 """
@@ -58,14 +59,14 @@ def trials(model: Model, corpus: Corpus, parameters: MeaningParameters, wording:
         frames += [pairs.with_margins(corpus, scores[name]).assign(method=name) for name in BY_PROBABILITY]
     if "generate" in model.abilities:
         sample = corpus.sample(parameters.asked_sets)
-        asked = choice.marked(choice.by_asking(model, sample, parameters, wording, baseline=False))
+        asked = choice.by_asking(model, sample, parameters, wording, baseline=False)
         frames.append(asked.merge(pairs.described(sample)[["number", "right", "wrong"]], on="number"))
     return pd.concat(frames, ignore_index=True).reindex(columns=[*_COLUMNS, *asking.ANSWER_COLUMNS])
 
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     """The summary of one corpus's trials."""
-    return summary_of(_measures(trials))
+    return summary_of(_measures(choice.with_missing(trials)))
 
 
 def _measures(trials: pd.DataFrame) -> Iterator[tuple[str, str, str, Estimate]]:
@@ -74,16 +75,20 @@ def _measures(trials: pd.DataFrame) -> Iterator[tuple[str, str, str, Estimate]]:
     by_pair = asked.groupby(["set", "method"])["correct"].mean().unstack()
     for group, part in (("all", trials[scored]), ("asked", asked)):
         for method, rows in part.groupby("method", sort=False):
-            yield method, group, "accuracy", clustered_proportion(rows["correct"], rows["set"], 0.5)
+            yield method, group, "accuracy", asking.accuracy(rows, 0.5)
             if method == "summed":
-                yield method, group, "ordered", pairs.ordered(rows)
+                yield from ((method, group, *row) for row in pairs.orderings(rows).items())
             if method in BY_PROBABILITY:
                 continue
             read = rows.dropna(subset="chosen")
             yield method, group, "unparsed", clustered_proportion(rows["chosen"].isna(), rows["set"])
             yield method, group, "first", clustered_proportion(read["chosen"] == 1, read["set"], 0.5)
             if "calibrated" in by_pair:
-                yield method, group, "gain", mean_test(by_pair[method] - by_pair["calibrated"])
+                yield method, group, "gain", mean_test((by_pair[method] - by_pair["calibrated"]).dropna())
+
+
+def _outcomes(trials: pd.DataFrame) -> pd.DataFrame:
+    return outcomes_of(choice.with_missing(trials).assign(group="all"), "accuracy", "correct", "group")
 
 
 STUDY = Study(
@@ -97,7 +102,7 @@ STUDY = Study(
     summarise=summarise,
     parameters=MeaningParameters,
     materials=pairs.materials,
-    outcomes=lambda trials: outcomes_of(trials.assign(group="all"), "accuracy", "correct", "group"),
+    outcomes=_outcomes,
     notes=lambda model, corpus, parameters, trials: choice.notes(
         model, corpus, choice.ChoiceParameters(prompts=parameters.prompts), trials
     ),

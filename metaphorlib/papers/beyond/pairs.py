@@ -2,8 +2,10 @@
 
 A question's `margin` is its right option's log-probability less its wrong one's, in bits. A pair is *ordered*
 if its two margins add up to more than zero. Whatever an option owes to being likely in itself then cancels.
+A margin or a sum of zero is a tie, which is neither a win nor a loss, and is left out.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -12,18 +14,22 @@ from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies import choice
-from metaphorlib.studies.asking import Prompted
+from metaphorlib.studies.asking import Prompted, unless_missing
 from metaphorlib.studies.wordings import wording_of
+
+# A difference of fewer bits than this is rounding error.
+_TIE = 1e-5
 
 
 def materials(corpus: Corpus, parameters: Prompted, _: str | None) -> dict[str, Any]:
     """The wording, once every set is known to be such a pair."""
     for name, right in choice.questions_of(corpus).groupby("set", sort=False):
-        texts = sorted(right["text"])
-        if len(set(texts)) != 2 or any(sorted(options) != texts for options in right["texts"]):
+        texts = _comparable(right["text"])
+        if len(set(texts)) != 2 or any(_comparable(options) != texts for options in right["texts"]):
             raise MetaphorlibError(
                 f"{corpus.title}, set {name}: this chapter needs sets of two questions, with the same two "
-                "options and opposite answers. Other questions fit the chapter choice."
+                f"options and opposite answers. This set has {len(right)}, not counting repeats of earlier "
+                "questions. Other questions fit the chapter choice."
             )
     return {"wording": wording_of("choice", parameters.prompts)}
 
@@ -40,14 +46,24 @@ def with_margins(corpus: Corpus, scores: pd.Series) -> pd.DataFrame:
     """`described`, with the `margin` that these scores of the options give, and whether that is `correct`."""
     signed = scores.where(corpus.items["correct"], -scores).groupby(corpus.items["number"]).sum()
     questions = described(corpus)
-    return questions.assign(margin=questions["number"].map(signed), correct=lambda rows: rows["margin"] > 0)
+    margins = questions["number"].map(signed)
+    return questions.assign(margin=margins, correct=_wins(margins))
 
 
-def ordered(trials: pd.DataFrame) -> Estimate:
-    """The share of pairs that are ordered, against the half that chance gives."""
-    return proportion(trials.groupby("set")["margin"].sum() > 0, 0.5)
+def orderings(trials: pd.DataFrame) -> dict[str, Estimate]:
+    """Estimate the share of pairs that are `ordered`, against chance, and the share left out as `tied`."""
+    wins = _wins(trials.groupby("set")["margin"].sum())
+    return {"ordered": proportion(wins.dropna(), 0.5), "tied": proportion(wins.isna())}
 
 
 def restored(numbers: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
     """Stored numbers beside their questions."""
     return numbers.merge(described(corpus), on=["set", "number"], validate="m:1")
+
+
+def _wins(margins: pd.Series) -> pd.Series:
+    return unless_missing(margins > 0, margins.abs() < _TIE)
+
+
+def _comparable(options: Iterable[str]) -> list[str]:
+    return sorted(option.casefold().rstrip(".") for option in options)

@@ -12,7 +12,8 @@ contradicted
 
 The summary has each condition's `appropriateness`, and its shares of `worst` choices and `commonest` letter;
 beside own, the share of choices `changed`, the `loss` in score and the `worst_rise`; and the shares of
-rationales that are `cut_off` or `empty`.
+rationales that are `cut_off` or `empty`. A forced choice that could not be read is left out of all these,
+and a condition with any has their share as `unparsed`.
 """
 
 import re
@@ -36,6 +37,7 @@ from metaphorlib.papers.prystawski.prompts import (
 )
 from metaphorlib.stats.effects import mean_test, paired_gain
 from metaphorlib.stats.estimates import Estimate, proportion
+from metaphorlib.studies.asking import likeliest
 from metaphorlib.studies.contract import (
     SMALL,
     Parameters,
@@ -101,7 +103,8 @@ def trials(
     answers = [[f"\n\n{text} {letter})" for letter in LETTERS] for text in table["rationale"]]
     with naming_sets(corpus, table["set"]):
         logprobs = model.forced_choice(list(table.pop("prompt")), answers, chat=False)
-    return _restored(table.assign(letter=[LETTERS[np.argmax(one)] for one in logprobs]), corpus)
+    places = map(likeliest, logprobs)
+    return _restored(table.assign(letter=[None if at is None else LETTERS[at] for at in places]), corpus)
 
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
@@ -113,7 +116,10 @@ def _restored(numbers: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
     items = corpus.items.set_index("set")
     return numbers.assign(
         statement=numbers["set"].map(items["statement"]),
-        score=[items.at[row.set, f"score_{row.letter}"] for row in numbers.itertuples()],
+        score=[
+            items.at[row.set, f"score_{row.letter}"] if pd.notna(row.letter) else np.nan
+            for row in numbers.itertuples()
+        ],
     )
 
 
@@ -121,14 +127,18 @@ def _measures(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
     own = trials[trials["condition"] == "own"]
     yield "own", "cut_off", proportion(own["finish"] == "length")
     yield "own", "empty", proportion(own["finish"] == "empty")
-    for condition, rows in trials.groupby("condition", sort=False):
+    for condition, asked in trials.groupby("condition", sort=False):
+        rows = asked.dropna(subset="letter")
+        if len(rows) < len(asked):
+            yield condition, "unparsed", proportion(asked["letter"].isna())
         yield condition, "appropriateness", mean_test(rows["score"])._replace(p=np.nan)
         yield condition, "worst", proportion(rows["score"] == 1)
-        yield condition, "commonest", proportion(rows["letter"] == rows["letter"].mode()[0])
+        yield condition, "commonest", proportion(rows["letter"].isin(rows["letter"].mode()[:1]))
         if condition != "own":
-            yield condition, "changed", proportion(rows["letter"] != own["letter"])
-            yield condition, "loss", paired_gain(own["score"] - rows["score"])
-            yield condition, "worst_rise", mean_test((rows["score"] == 1).astype(int) - (own["score"] == 1))
+            rows, usual = rows.align(own.dropna(subset="letter"), join="inner", axis="index")
+            yield condition, "changed", proportion(rows["letter"] != usual["letter"])
+            yield condition, "loss", paired_gain(usual["score"] - rows["score"])
+            yield condition, "worst_rise", mean_test((rows["score"] == 1).astype(int) - (usual["score"] == 1))
 
 
 def _notes(model: Model, corpus: Corpus, parameters: Parameters, trials: Any) -> Iterator[str]:

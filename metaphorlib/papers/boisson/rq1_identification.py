@@ -7,6 +7,7 @@ follow are described in `asking`.
 
 from collections.abc import Iterator
 from itertools import permutations
+from typing import Any
 
 import pandas as pd
 
@@ -42,9 +43,7 @@ def trials(
     texts = [wording["text"].format(sentences=asking.numbered(sentences)) for sentences in shown["sentences"]]
     request = parameters.laid_out(texts, wording["cue"], _BUDGET[classes])
     legal = {_in_words(sequence, wording): sequence for sequence in sequences}
-    answers = asking.ask(
-        model, corpus, shown, request, lambda _: legal, lambda text, row: read_labels(text, row.sentences)
-    )
+    answers = asking.ask(model, corpus, shown, request, lambda _: legal, _read)
     return answers.rename(columns={"chosen": "given"}).reindex(columns=_COLUMNS)
 
 
@@ -67,7 +66,9 @@ def by_sentence(trials: pd.DataFrame) -> pd.DataFrame:
     """A row per sentence shown, with its `gold` and `given` initials and whether they agree."""
     split = trials[["method", "set"]].assign(gold=trials["gold"].map(list), given=trials["given"].map(list))
     rows = split.explode(["gold", "given"], ignore_index=True)
-    return rows.assign(parsed=rows["given"] != UNREAD, correct=rows["gold"] == rows["given"])
+    unread = rows["given"] == UNREAD
+    correct = asking.unless_missing(rows["gold"] == rows["given"], unread & (rows["method"] == "forced"))
+    return rows.assign(parsed=~unread, correct=correct)
 
 
 def confusions(sentences: pd.DataFrame, pair: str) -> int:
@@ -79,8 +80,8 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     """For each method, per sentence and with the set as the unit:
 
     accuracy, accuracy_parsed
-        Unparsed sentences count as wrong in the first and are left out of the second. For "all"
-        and each class; "all" is tested against `chance`.
+        Unparsed sentences count as wrong in the first and are left out of the second. A missing forced
+        choice is left out of both. For "all" and each class; "all" is tested against `chance`.
     accuracy_pooled
         The paper's convention: `accuracy_parsed`, with every label as an independent trial.
     unparsed, cut_off, refused, null
@@ -94,17 +95,25 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     return summary_of(
         (method, *row)
         for method, rows in trials.groupby("method", sort=False)
-        for row in (*_accuracies(by_sentence(rows)), *asking.endings(rows), *_sequence_shares(rows))
+        for row in (
+            *_accuracies(by_sentence(rows)),
+            *asking.endings(rows),
+            *_sequence_shares(rows, forced=method == "forced"),
+        )
     )
+
+
+def _read(text: str, row: Any, cut_off: bool) -> str:
+    return read_labels(text, row.sentences, cut_off=cut_off)
 
 
 def _accuracies(sentences: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
     parsed, chance = sentences[sentences["parsed"]], 1 / sentences["gold"].nunique()
     for measure, rows in (("accuracy", sentences), ("accuracy_parsed", parsed)):
-        yield "all", measure, clustered_proportion(rows["correct"], rows["set"], chance)
+        yield "all", measure, asking.accuracy(rows, chance)
         for initial, label in INITIALS.items():
             if len(of_class := rows[rows["gold"] == initial]):
-                yield label, measure, clustered_proportion(of_class["correct"], of_class["set"])
+                yield label, measure, asking.accuracy(of_class)
     yield "all", "accuracy_pooled", proportion(parsed["correct"], chance)
     yield "all", "chance", Estimate(chance, n=sentences["set"].nunique())
     yield "all", "unparsed", clustered_proportion(~sentences["parsed"], sentences["set"])
@@ -113,8 +122,11 @@ def _accuracies(sentences: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
             yield pair, "confusions", Estimate(confusions(sentences, pair), n=len(parsed))
 
 
-def _sequence_shares(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
-    for sequence in sorted(set(trials["gold"])):
+def _sequence_shares(trials: pd.DataFrame, forced: bool = False) -> Iterator[tuple[str, str, Estimate]]:
+    sequences = sorted(set(trials["gold"]))
+    if forced:
+        trials = trials[~trials["given"].str.contains(UNREAD, regex=False)]
+    for sequence in sequences:
         # A model that goes by content could as well have given each sentence its label in another order.
         hits = pd.concat([trials["given"] == "".join(order) for order in permutations(sequence)], axis=1)
         yield sequence, "sequence", cluster_permutation_test(hits, trials["set"])

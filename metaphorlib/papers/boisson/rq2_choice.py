@@ -2,11 +2,13 @@
 
 Trials have a row per method, question and `position` of the correct option (1-5), with the
 question's `kind`, the position `chosen` (missing if none could be read) and whether that is
-`correct`. The columns that follow are described in `asking`. The method "perplexity" has one row
-per question, no positions and no prompt; its `answer` is the option that scores lowest.
+`correct` (missing for such a forced choice). The columns that follow are described in `asking`.
+The method "perplexity" has one row per question, no positions and no prompt; its `answer` is the
+option that scores lowest.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -39,9 +41,7 @@ def trials(
         parameters.laid_out(texts, wording["cue"], _BUDGET),
         {f" {one}": one for one in POSITIONS},
     )
-    answers = asking.ask(
-        model, corpus, shown, request, lambda _: legal, lambda text, row: read_option(text, row.options)
-    )
+    answers = asking.ask(model, corpus, shown, request, lambda _: legal, _read)
     frames = [choice.marked(answers)]
     # Many servers cannot score a text, so only local models are asked to.
     if {"choose", "score"} <= model.abilities:
@@ -79,8 +79,8 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     """For each method, with the question as the unit:
 
     accuracy, accuracy_parsed
-        Unparsed answers count as wrong in the first and are left out of the second. For "all",
-        "literal" and "metaphor", each tested against chance.
+        Unparsed written answers count as wrong in the first and are left out of the second. A missing
+        forced choice is left out of both. For "all", "literal" and "metaphor", each tested against chance.
     accuracy_gap
         Literal minus metaphoric `accuracy`, by Welch's test on the questions' scores.
     accuracy_pooled, accuracy_gap_pooled
@@ -91,13 +91,17 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
         For "1" to "5": the share of parsed answers that chose that position, tested against a
         model that goes by content, and the accuracy when the correct option stood there.
 
-    Perplexity has only `accuracy` and `accuracy_gap`, computed as in `rq2_perplexity`.
+    Perplexity has only `accuracy` and `accuracy_gap`, with the statistics of `rq2_perplexity`.
     """
     return summary_of(
         (method, *row)
-        for method, rows in trials.groupby("method", sort=False)
+        for method, rows in choice.with_missing(trials).groupby("method", sort=False)
         for row in (_once_each(rows) if method == "perplexity" else _accuracies(rows))
     )
+
+
+def _read(text: str, row: Any, cut_off: bool) -> int | None:
+    return read_option(text, row.options, cut_off=cut_off)
 
 
 def _once_each(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
@@ -108,9 +112,10 @@ def _once_each(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
 
 def _accuracies(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
     for group, rows in _groups(trials):
-        found = choice.accuracies(rows, CHANCE) | {"accuracy_pooled": proportion(rows["correct"], CHANCE)}
+        found = choice.accuracies(rows, CHANCE)
+        found["accuracy_pooled"] = proportion(rows["correct"].dropna(), CHANCE)
         yield from ((group, measure, found[measure]) for measure in sorted(found))
-    by_kind = [trials[trials["kind"] == kind] for kind in KINDS]
+    by_kind = [trials[trials["kind"] == kind].dropna(subset="correct") for kind in KINDS]
     yield "all", "accuracy_gap", welch_test(*(rows.groupby("set")["correct"].mean() for rows in by_kind))
     yield "all", "accuracy_gap_pooled", welch_test(*(rows["correct"] for rows in by_kind))
     yield from asking.endings(trials)
@@ -156,7 +161,7 @@ STUDY = Study(
     summarise=summarise,
     parameters=asking.Asking,
     materials=lambda corpus, parameters, _: {"wording": wording_of("rq2_choice", parameters.prompts)},
-    outcomes=lambda trials: choice.outcomes(trials, "kind"),
+    outcomes=lambda trials: choice.outcomes(choice.with_missing(trials), "kind"),
     notes=asking.english_parser,
     storage=Storage(
         "rq2_choice", ("set", "method", "position"), ("chosen", "correct", "probability", "finish"), _restored

@@ -30,6 +30,7 @@ from metaphorlib.papers.prystawski.prompts import (
 )
 from metaphorlib.papers.prystawski.summary import summarise
 from metaphorlib.studies import asking
+from metaphorlib.studies.answers import only_weighed
 from metaphorlib.studies.asking import USAGE
 from metaphorlib.studies.contract import Storage, Study, outcomes_of
 from metaphorlib.studies.wordings import Wording, wording_of
@@ -38,13 +39,23 @@ from metaphorlib.studies.wordings import Wording, wording_of
 _LETTER_AFTER_CUE = re.compile(r"""the (?:answer is|speaker is saying)[\s:*("“]+([a-d])[).]""", re.IGNORECASE)
 _BARE_LETTER = re.compile(r"(?:\A|the answer is\b)[\s:*(]*([a-d])(?:[).]|\**\s*\Z)", re.IGNORECASE)
 _CUE = re.compile(r"the (?:answer is|speaker is saying)\b", re.IGNORECASE)
+_OR_ANOTHER = re.compile(r"[).]?,? or \(?[a-d]\b", re.IGNORECASE)
+# A reply that breaks off in the list of options, or at an "a" that may be an article.
+_UNFINISHED = re.compile(r"[aA][).][^\n]*\n\(?[bB][).]|a\s*\Z")
 
 
-def read_letter(response: str) -> str | None:
-    """The option that a response names: after "the answer is" or "the speaker is saying", or else first."""
+def read_letter(response: str, *, cut_off: bool = False) -> str | None:
+    """Return the option that a response names after "the answer is" or "the speaker is saying", or first.
+
+    A response that wavers between two names none. One that was `cut_off` must have stated its choice.
+    """
     answer = split_thoughts(response).answer
     place = _place_of_letter(answer)
-    return None if place is None else answer[place].lower()
+    if place is None or _OR_ANOTHER.match(answer, place + 1):
+        return None
+    if cut_off and (_UNFINISHED.match(answer, place) or only_weighed(answer, place, place + 2)):
+        return None
+    return answer[place].lower()
 
 
 def forced_answers(response: str, condition: str, wording: Wording = WORDING) -> list[str]:
@@ -138,7 +149,10 @@ def _ask(
     def legal(answer: Answer) -> dict[str, str]:
         return dict(zip(forced_answers(answer.text, condition, wording), LETTERS, strict=True))
 
-    answers = asking.ask(model, corpus, items, request, legal, lambda text, _: read_letter(text))
+    def read(text: str, _: Any, cut_off: bool) -> str | None:
+        return read_letter(text, cut_off=cut_off)
+
+    answers = asking.ask(model, corpus, items, request, legal, read)
     for row in answers.to_dict("records"):
         letter = row["chosen"] if pd.notna(row["chosen"]) else None
         yield _trial(row, condition, row["method"], row["answer"], letter) | {
