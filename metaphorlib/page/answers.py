@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import pandas as pd
 
-from metaphorlib.models.api_answer import PROMPT_CUT
+from metaphorlib.models.messages import PROMPT_CUT
 from metaphorlib.page.notices import few_sets
 from metaphorlib.page.numbers import number, p_value, percent
 from metaphorlib.page.prose import fill, listed, say, warn

@@ -13,9 +13,8 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy.special import softmax
 
 from metaphorlib.corpora.corpus import Corpus
-from metaphorlib.models.api_answer import PROMPT_CUT
 from metaphorlib.models.base import Model
-from metaphorlib.models.messages import Answer, Prompt, Sampling
+from metaphorlib.models.messages import PROMPT_CUT, Answer, Prompt, Sampling
 from metaphorlib.stats.clustered import clustered_proportion
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.contract import Parameters, naming_sets

@@ -83,7 +83,7 @@ def test_a_pair_can_be_ordered_though_one_ending_always_wins():
         [(name, one) for name in margins for one in margins[name]], columns=["set", "margin"]
     )
     trials = trials.assign(correct=trials["margin"] > 0, right="a b", wrong="c", tokens=6)
-    assert list(languages.summarise(trials)["value"]) == [5 / 8, 3 / 4, 2]
+    assert list(languages.summarise(trials)["value"]) == [5 / 8, 3 / 4, 0, 2]
 
 
 def test_asking_is_compared_with_probability_on_the_same_pairs():

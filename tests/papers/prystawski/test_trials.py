@@ -125,7 +125,7 @@ def test_an_overflow_says_how_many_shots_fit_before_any_work():
 def test_a_server_gets_a_researchers_condition_and_makes_no_forced_choice():
     def reply(body):
         added = "What remains" in body["messages"][-1]["content"]
-        return chat("So the speaker is saying b) that.\n###\nMore") if added else chat(None)
+        return chat("So the speaker is saying b) that.\n###\nMore") if added else chat(None, "content_filter")
 
     parameters = ParaphraseParameters(rationales=str(DATA / "examples" / "rationales.csv"))
     with stub_server(reply) as server:
