@@ -19,7 +19,7 @@ from metaphorlib.models.api_request import BUDGET, OPTIONAL, OUT_OF_BUDGET, THIN
 from metaphorlib.models.api_server import Connection, FailedError, RejectedError
 from metaphorlib.models.base import Ability
 from metaphorlib.models.cache import key_of
-from metaphorlib.models.messages import Answer, Passage, Prompt, Question, Sampling, TokenScores
+from metaphorlib.models.messages import PROMPT_CUT, Answer, Passage, Prompt, Question, Sampling, TokenScores
 from metaphorlib.models.options import ModelOptions
 from metaphorlib.models.outputs import numbered_as
 from metaphorlib.models.thoughts import markers_in
@@ -36,6 +36,9 @@ _CHOOSING = Sampling(24, 0.0, 0, ())
 # The seconds before each new try after an empty reply, which a server may send while it starts.
 _PAUSES = (1.0, 4.0)
 _EMPTY_ITEMS_WORTH_WAITING_FOR = 3
+# A server that cuts prompts in silence, as Ollama does, counts about one of these sizes for each.
+_USUAL_CONTEXTS = [2**power for power in range(9, 21)]
+_CONTEXT_MARGIN = 8
 
 
 class ApiModel(ServedOutputs):
@@ -237,7 +240,22 @@ class ApiModel(ServedOutputs):
                 self._omitted.add(BUDGET)
                 if answer.finish == "length":
                     continue
+            if PROMPT_CUT not in answer.omitted and self._filled_context(connection, request, reply):
+                return replace(answer, omitted=tuple(sorted([*answer.omitted, PROMPT_CUT])))
             return answer
+
+    def _filled_context(self, connection: Connection, request: Request, reply: Reply) -> bool:
+        """Whether the prompt was cut to the size of a context, so that a longer one counts no more tokens."""
+        counted = reply.usage and reply.usage.prompt_tokens
+        if not counted or all(abs(counted - size) > _CONTEXT_MARGIN for size in _USUAL_CONTEXTS):
+            return False
+        longer = replace(request.prompt, text=request.prompt.text + " more" * 4 * _CONTEXT_MARGIN)
+        trial = replace(request, prompt=longer, sampling=replace(request.sampling, max_new_tokens=1), room=0)
+        try:
+            usage = self._send(connection, trial.body).usage
+        except RejectedError:
+            return False
+        return bool(usage and usage.prompt_tokens and usage.prompt_tokens <= counted)
 
     def _mended(self, request: Request, error: RejectedError) -> Request | None:
         """The request without what the server refused, or None if nothing more can be done."""

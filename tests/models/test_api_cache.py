@@ -123,6 +123,15 @@ def test_a_cut_prompt_has_no_forced_choice_until_the_context_is_mended(stub):
     assert choices(["short", LONG]) == [short, short]
 
 
+@pytest.mark.parametrize(
+    ("words", "is_cut", "requests"), [(1900, False, 1), (2044, False, 2), (2100, True, 2)]
+)
+def test_a_small_cut_is_found_by_sending_a_longer_prompt(stub, words, is_cut, requests):
+    stub.reply = lambda body: chat("B", usage=(min(2048, len(prompt_of(body).split())), 1))
+    [answer] = load().generate(["word " * words])
+    assert (PROMPT_CUT in answer.omitted, len(stub.bodies)) == (is_cut, requests)
+
+
 def test_another_models_answers_are_refused_or_kept_apart(stub, capsys):
     stub.reply = answering_as("old.gguf")
     texts(["a"])
