@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -17,6 +18,8 @@ from metaphorlib.studies.contract import SUMMARY_COLUMNS
 FORMAT = 1
 STORED = DATA / "results"
 EARLIER = " (earlier version)"
+# Holds the ids of the runs that a public build keeps from its pages, with spaces between them.
+LEFT_OUT = "METAPHORLIB_LEFT_OUT"
 
 _RUN_COLUMNS = ["run", "label", "model", "paper_id", "source", "stored", "architecture", "size", "standard"]
 _DATA_COLUMNS = ["data", "title", "origin", "digest", "whole"]
@@ -92,15 +95,20 @@ def load_summaries(chapter: str, own: bool = True) -> pd.DataFrame:
 
     A summary's columns follow those of its run: `run` (the id), `label`, `model`, `paper_id`,
     `source` (live or recorded), `stored` (false if it was run in this book), `architecture`, `size`
-    and `standard` (true with default options and parameters); and of its data: `data`, `title`,
-    `origin`, `digest` and `whole` (false for a sample). A repeat of a stored run takes its place.
+    and `standard` (true with default options and parameters, but not for an earlier version); and of its
+    data: `data`, `title`, `origin`, `digest` and `whole` (false for a sample).
+    A repeat of a stored run takes its place, unless it is an earlier version.
     A run of stored numbers adds nothing, and is left out. So is a damaged file, with a warning that names it.
     """
     folders = [STORED, own_folder()] if own else [STORED]
     runs = {}
     for file in (file for folder in folders for file in sorted((folder / chapter).glob("[!.]*.json"))):
+        if file.stem in os.environ.get(LEFT_OUT, "").split() and not file.is_relative_to(STORED):
+            continue
         try:
-            runs[file.stem] = _checked(file)[1]
+            content, rows = _checked(file)
+            if not (content.get("earlier") and file.stem in runs):
+                runs[file.stem] = rows
         except DamagedError as error:
             warnings.warn(str(error), stacklevel=2)
     columns = [*_RUN_COLUMNS, *_DATA_COLUMNS, *SUMMARY_COLUMNS]
@@ -141,7 +149,7 @@ def _rows(file: Path, content: dict[str, Any]) -> list[dict[str, Any]]:
     run = {
         "run": file.stem,
         "stored": file.is_relative_to(STORED),
-        "standard": not known["options"] and not known["parameters"],
+        "standard": not (known["options"] or known["parameters"] or content.get("earlier")),
         "label": label_of(content),
         "paper_id": content["paper_id"],
         **{name: known.get(name) for name in ("model", "source", "architecture", "size")},
