@@ -37,13 +37,20 @@ def json_rows(path: Path, text: str, options: str | None = None) -> Iterator[tup
 
 
 def _objects(path: Path, text: str) -> list[tuple[int, Any]]:
-    whole = _parsed(text) if path.suffix.lower() == ".json" else None
+    may_be_whole = path.suffix.lower() == ".json"
+    whole = _parsed(text) if may_be_whole else None
     if isinstance(whole, tuple) and isinstance((task := dict(whole)).get("examples"), list):
         prefix = (("preceding", task["task_prefix"]),) if task.get("task_prefix") else ()
         whole = [prefix + one if isinstance(one, tuple) else one for one in task["examples"]]
     if isinstance(whole, list):
         return formats.within_limit(path, enumerate(whole, 1))
-    return [(number, _parsed(line.lstrip("\ufeff"))) for number, line in formats.lines(path, text)]
+    objects = [(number, _parsed(line.lstrip("\ufeff"))) for number, line in formats.lines(path, text)]
+    if may_be_whole and objects and objects[0][1] is None:
+        fault = "is not valid JSON" if whole is None else "has no list of 'examples'"
+        raise MetaphorlibError(
+            f"{path.name} {fault}. Give a list of objects, an object on each line, or a BIG-bench task."
+        )
+    return objects
 
 
 def _parsed(text: str) -> Any:

@@ -94,6 +94,8 @@ def test_an_unknown_encoding_is_refused(tmp_path):
         ("t.jsonl", '{"set": 1, "text": "a"}\n{"set": 2, "te', "row 2: this is not a JSON object"),
         ("t.jsonl", '{"set": 1, "text": "a", "text": "b"}', "Row 1: a key is repeated"),
         ("t.jsonl", '{"set": 1, "text": ["a", "b"]}', "Row 1: 'text' holds a list"),
+        ("t.json", '[{"set": 1, "text": "a"},\n]', "t.json is not valid JSON"),
+        ("t.json", '{\n"rows": []\n}', "has no list of 'examples'"),
         ("t.xlsx", "set,text\n1,a\n", "cannot be read as an XLSX workbook"),
         ("t.xls", "", "give a .csv, .tsv, .xlsx or .jsonl file"),
     ],
