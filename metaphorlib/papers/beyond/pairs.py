@@ -28,8 +28,8 @@ def materials(corpus: Corpus, parameters: Prompted, _: str | None) -> dict[str, 
         if len(set(texts)) != 2 or any(_comparable(options) != texts for options in right["texts"]):
             raise MetaphorlibError(
                 f"{corpus.title}, set {name}: this chapter needs sets of two questions, with the same two "
-                f"options and opposite answers. This set has {len(right)}, not counting repeats of earlier "
-                "questions. Other questions fit the chapter choice."
+                f"options and opposite answers, named in a column 'set'. This set has {len(right)}, not "
+                "counting repeats. Other questions fit the chapter choice."
             )
     return {"wording": wording_of("choice", parameters.prompts)}
 
