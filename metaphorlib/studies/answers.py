@@ -80,7 +80,7 @@ _STEP = re.compile(r"\.? (?:first|let|analy[sz]e|identify|consider|read|understa
 _END_OF_CLAUSE = re.compile(r"\Z|[^ -]| [^\w\s]| (?:because|since|as|it)\b")
 _JOINING = re.compile(r"\.?\n| ?[,/&、-] ?|,? (?:or|and) | ?(?!(?:as|so|but|not) )[^\W\d]{1,4} ?")
 _VERDICT_BEFORE = re.compile(
-    r"(?:\b(?:answer|option|choice|analogy)(?: here)? (?:is|would be|must be|should be)"
+    r"(?:\b(?:answer|option|choice|number|analogy)(?: here)? (?:is|would be|must be|should be)"
     r"|\b(?:answer:|choice:|choose|pick|select|go with)|\\)\W{0,9}\Z"
 )
 _VERDICT_AFTER = re.compile(rf" (?:(?:is|seems|would be) {_ARTICLE}(?:correct|right|best|answer)|fits)\b")
@@ -89,8 +89,9 @@ _REJECTED_BEFORE = re.compile(
     r"(?:\b(?:not|neither|nor|than|unlike|except|nicht|pas|non|niet|não|no es|не)|n't|不是) ?\(?\Z"
 )
 _REJECTED_AFTER = re.compile(
-    r"(?:, (?:but it|but that|which)|[.:\n ]+(?:this|that))? "
-    r"(?:(?:is|does|would) ?(?:not|n't)|(?:is|would be) (?:wrong|incorrect|too)|fails)\b"
+    r" (?:(?:is|does|would) ?(?:not|n't)|is too|fails)\b"
+    r"|(?:, (?:but it|but that|which)|[.:\n ]+(?:this|that))? "
+    r"(?:is|would be) (?:wrong|incorrect|not (?:right|correct))\b"
 )
 
 
@@ -214,10 +215,10 @@ def _mentions(answer: str, options: Sequence[str], cut_off: bool, cue: str, firs
 
     for index, match in enumerate(matches):
         before, after = _around(match)
-        if _REJECTED_BEFORE.search(before) or _REJECTED_AFTER.match(after):
+        follows_verdict = _VERDICT_BEFORE.search(before) or (cue and before.rstrip(":( \n").endswith(cue))
+        if _REJECTED_BEFORE.search(before) or (_REJECTED_AFTER.match(after) and not follows_verdict):
             continue
         opens = index == 0 and not (is_list or re.search(r"\w", text[: match.start()]) or _STEP.match(after))
-        follows_verdict = _VERDICT_BEFORE.search(before) or (cue and before.rstrip(":( \n").endswith(cue))
         alone = bool(match["echo"] or match["bracket"] or _END_OF_CLAUSE.match(after))
         stated = bool((opens and alone) or _VERDICT_AFTER.match(after))
         if match["text"]:

@@ -83,7 +83,7 @@ def option_passages(items: pd.DataFrame, wording: Wording) -> pd.DataFrame:
     An option follows its question. If the question has a blank, the text is the option and the rest of the
     question, and its context is what precedes the blank. Options that name one another follow their list.
     """
-    rows = {}
+    rows: dict[int, tuple[str, str, str | None]] = {}
     for _, own in items.groupby("number", sort=False):
         rows |= dict(zip(own.index, _passages(own, wording), strict=True))
     columns = ["text", "context", "separator"]
