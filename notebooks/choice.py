@@ -109,9 +109,10 @@ if "generated" in set(trials["method"]):
     numbered = "\n".join(f"{number}) {text}" for number, text in listed.items())
     prompt, cue = wording["text"].format(question=question, options=numbered), wording["cue"]
     budget = max_new_tokens or 16
-    [answer] = run.model.generate([prompt], cue=cue, max_new_tokens=budget, **settings)
-    chosen = ml.read_choice(answer.text, texts, cut_off=answer.finish != "stop", cue=cue, first=min(listed))
-    print(prompt + cue, answer.text.strip(), end="\n\n")
+    [reply] = run.model.generate([prompt], cue=cue, max_new_tokens=budget, **settings)
+    answer, cut_off = reply.text, reply.finish != "stop"
+    chosen = ml.read_choice(answer, texts, cut_off=cut_off, cue=cue, first=min(listed))
+    print(prompt + cue, answer.strip(), end="\n\n")
     print(f"Read as the option in place {chosen}." if chosen else "That names no single option.")
 else:
     page.say("The model was not asked in this run.")

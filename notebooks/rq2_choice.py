@@ -90,12 +90,12 @@ chosen = ml.read_option(answer, choices, cut_off=cut_off)
 print(cue, answer.strip(), end="\n\n")
 print(f"Read as option {chosen}." if chosen else "That names no option.")
 
-forced = trials[(trials["data"] == run.corpora[0].name) & (trials["method"] == "forced")]
-if one["set"][0] in set(forced.query("position == 1").dropna(subset="chosen")["set"]):
+choices_made = trials.query("method == 'forced' and position == 1").dropna(subset="chosen")
+if one["set"][0] in set(choices_made.loc[choices_made["data"] == run.corpora[0].name, "set"]):
     numbers = [" 1", " 2", " 3", " 4", " 5"]
     [logprobs] = run.model.forced_choice([prompt], [numbers], cue=cue, system=system, chat=chat)
-    best = 1 + logprobs.index(max(logprobs))
-    print("There is no forced choice." if pd.isna(logprobs[0]) else f"The forced choice is option {best}.")
+    forced = 1 + logprobs.index(max(logprobs))
+    print("There is no forced choice." if pd.isna(logprobs[0]) else f"The forced choice is option {forced}.")
 
 # %% [markdown]
 # ## The trials
