@@ -7,8 +7,7 @@ from typing import Any
 from metaphorlib.models.api_choice import alternatives_in
 from metaphorlib.models.api_reply import Reply
 from metaphorlib.models.api_request import BUDGET, Request
-from metaphorlib.models.messages import PROMPT_CUT as PROMPT_CUT
-from metaphorlib.models.messages import Answer, Sampling
+from metaphorlib.models.messages import PROMPT_CUT, Answer, Sampling
 from metaphorlib.models.thoughts import markers_in, split_thoughts
 
 
