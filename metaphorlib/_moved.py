@@ -21,7 +21,6 @@ MOVED = {
     "printed.table": "papers.printed.printed_table",
     "publish.site": "site.build",
     "stats.clustered.difference": "stats.effects.welch_test",
-    "stats.clustered.leaning": "stats.clustered.cluster_score_test",
     "stats.clustered.share": "stats.clustered.clustered_proportion",
     "stats.comparisons": "stats.effects",
     "stats.ordinal.regression": "stats.ordinal.ordinal_regression",

@@ -208,7 +208,8 @@ page.browse(
 
 sentences = ["Deadlines are avalanches.", "The shore is a cliff."]
 try:
-    ways = {"Correct": ml.load_model("google-bert/bert-base-cased"), "As published": ml.bert_as_published()}
+    as_described = ml.load_model("google-bert/bert-base-cased", masking="token")
+    ways = {"Correct": as_described, "As published": ml.bert_as_published()}
     surprisals = {way: model.surprisal(sentences) for way, model in ways.items()}
 except ml.MetaphorlibError as error:
     surprisals = {}
@@ -237,8 +238,8 @@ if surprisals:
 # The book's tests check, on a sample of each corpus, that this imitation gives the authors' scores. The
 # accident falls only on words in pieces, so it need not cancel within a set. "Correct" here means the
 # method that the paper describes, which has a weakness of its own: a word's other pieces give the hidden
-# one away. {doc}`/chapters/open_questions` tries a deliberate remedy for that. Here is the accident's
-# effect on whole corpora.
+# one away. This library's default hides them too, as {doc}`/chapters/open_questions` tries.
+# Here is the accident's effect on whole corpora.
 
 # %% tags=["hide-input"]
 MEASURES = {

@@ -69,7 +69,7 @@ if not run.stored_only:
 
 # %%
 CONTROLS = ["length", "letters", "frequency", "position"]
-used = trials.dropna(subset=["predictor", "surprisal", "frequency"])
+used = trials.dropna(subset=["predictor", "surprisal"])
 shown = used[["data", "label", "sentence", "predictor", "surprisal", *CONTROLS]]
 page.browse(shown, "Every metaphor", ["data", "label"])
 
@@ -84,18 +84,21 @@ for name, rows in used.groupby("data", sort=False):
 #
 # A partial correlation first takes out of both ranks whatever the controls can explain. In METANOV a set is
 # all the sentences of one target word. So the word is a control too, and the interval rests on the words.
+# Sentences that are not English have no frequencies here, and so get no controlled correlation.
 
 # %%
 found = []
 for name, rows in used.groupby("data", sort=False):
-    controls = rows[CONTROLS]
-    if rows["set"].duplicated().any():
-        controls = controls.join(pd.get_dummies(rows["set"], dtype=float))
-    for kind, table in (("As measured", None), ("Controlled", controls)):
-        rho = ml.rank_correlation(rows["predictor"], rows["surprisal"], rows["set"], controls=table)
-        found.append((run.titles[name], kind, *rho))
+    rho = ml.rank_correlation(rows["predictor"], rows["surprisal"], rows["set"])
+    found.append((run.titles[name], "As measured", *rho))
+    if len(known := rows.dropna(subset="frequency")):
+        held_equal = {"controls": known[CONTROLS], "within": not known["set"].is_unique}
+        rho = ml.rank_correlation(known["predictor"], known["surprisal"], known["set"], **held_equal)
+        found.append((run.titles[name], "Controlled", *rho))
 found = pd.DataFrame(found, columns=["corpus", "estimate", "value", "low", "high", "p", "sets"])
-page.table(found, "Spearman's correlation of novelty and surprisal", {"p": page.p_value})
+page.table(
+    found, "Spearman's correlation of novelty and surprisal, with its 95% interval", {"p": page.p_value}
+)
 dots = charts.estimates(found, "corpus", "Correlation", "estimate", reference=0)
 charts.show(dots, "The same, with 95% intervals", "A dot for each row of the table above.")
 

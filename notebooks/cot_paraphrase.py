@@ -165,7 +165,7 @@ for (name, method), rows in shares.groupby(["data", "method"], sort=False):
 # ## Did a rationale help?
 #
 # Every condition has the same metaphors, so we pair them. A metaphor's *gain* is its score minus its score
-# with no rationale, if both answers are valid, and Wilcoxon's test asks whether gains outweigh losses.
+# with no rationale, if both answers are valid, and a t-test asks whether the mean gain is above zero.
 # Trying several conditions gives luck several chances, so `corrected` has Holm's correction for this model's.
 # {doc}`/chapters/cot_models` corrects for both of the paper's models together, which is stricter.
 
@@ -174,8 +174,9 @@ gains = []
 scores = trials.pivot(index=["data", "method", "set"], columns="condition", values="score")
 for (name, method), rows in scores.groupby(["data", "method"]) if "no_rationale" in scores else []:
     for condition in rows.columns.drop("no_rationale"):
-        if (gain := (rows[condition] - rows["no_rationale"]).dropna()).any():
-            gains.append((name, method, condition, len(gain), gain.mean(), stats.wilcoxon(gain).pvalue))
+        if (gain := (rows[condition] - rows["no_rationale"]).dropna()).nunique() > 1:
+            p = stats.ttest_1samp(gain, 0).pvalue
+            gains.append((name, method, condition, len(gain), gain.mean(), p))
 gains = pd.DataFrame(gains, columns=["data", "method", "condition", "pairs", "gain", "p"])
 gains["corrected"] = gains.groupby(["data", "method"])["p"].transform(
     lambda p: pg.multicomp(p, method="holm")[1]
@@ -211,7 +212,7 @@ for (name, predictor), rows in slopes.dropna(subset="value").groupby(["data", "p
     dots = charts.estimates(rows.replace(names), "condition", "Slope (log odds)", "method", reference=0)
     charts.show(dots, f"The effect of {predictor}: {run.titles[name]}", "Slopes with their 95% intervals.")
 if len(failed := slopes[slopes["problem"] != ""]):
-    page.table(failed[[*shown[:4], "problem"]], "Slopes that cannot be estimated")
+    page.table(failed[[*shown[:4], "problem"]], "Slopes that have no interval")
 
 # %% [markdown]
 # ## Did the conditions fail on the same metaphors?

@@ -204,8 +204,9 @@ page.browse(penalties, "Penalties for every recorded model", filters=["Data", "C
 #
 # ## Do conclusions survive the choice of method?
 #
-# Four choices of method could each have gone the other way. We change one at a time, in this book's
-# own runs. {doc}`/chapters/what_is_perplexity` explains the first and the last.
+# Four of the paper's choices of method could each have gone the other way. We change one at a time, in this
+# book's own runs. On other data, this library makes the first and the last of these changes by default, as
+# {doc}`/chapters/what_is_perplexity` explains.
 #
 # - **The first token** is unscored in GPT-2, unless a start token is put before it.
 # - **A final full stop** ends Cardillo's sentences and not Jankowiak's. We take it from one and add it to
@@ -252,7 +253,7 @@ runs = pd.DataFrame(runs)
 
 penalty = methods.query("group == @PENALTY")
 penalty = penalty.assign(
-    Method=penalty["topic"].map(METHODS).where(penalty["variant"] == "changed", "default")
+    Method=penalty["topic"].map(METHODS).where(penalty["variant"] == "changed", "the paper's method")
 )
 for data, rows in penalty.groupby("Data"):
     rows = rows.assign(Run=rows["Model"] + ": " + rows["Method"].str.lower()).drop_duplicates("Run")
@@ -267,9 +268,8 @@ if len(runs):
     unclear = penalty.query("variant == 'changed' and low <= 1")
     unclear = "“" + unclear["Method"].str.lower() + "” on " + unclear["Data"]
     page.say(
-        "Compare each dot with its model's default. At the dashed line there is no penalty, and {unclear}. "
-        "An interval describes the median ratio, while the paper's one-sided Wilcoxon "
-        "test weighs large differences more, so the two can disagree.",
+        "Compare each dot with the same model's under the paper's method. The lines are 95% intervals. At "
+        "the dashed line there is no penalty, and {unclear}.",
         unclear=f"the interval reaches it with {page.listed(unclear)}"
         if len(unclear)
         else "no change reaches it",
@@ -299,9 +299,9 @@ if len(runs):
     )
 
 # %% [markdown]
-# These choices matter most when models are *compared*. GPT-2 leaves its first token unscored and Llama
-# scores it, so a gap between them may be one of method. And each choice was tried on one small model: a
-# large one may lose more or less to 4-bit weights.
+# These choices matter most when models are *compared*. In the paper, GPT-2 leaves its first token unscored
+# and Llama scores it, so a gap between them may be one of method. And each choice was tried on one small
+# model: a large one may lose more or less to 4-bit weights.
 #
 # ## Which results survive testing fifty models?
 #

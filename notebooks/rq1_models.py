@@ -88,8 +88,8 @@ page.say(
 # ## Jankowiak's first words
 #
 # Jankowiak's sets share their last word, but not their first, and the classes open in different ways. A
-# causal model reads from the left, so the opening shapes the rest. Many causal models do not score their
-# first token at all: then a subject that stands first costs nothing, while one after *this* is paid for.
+# causal model reads from the left, so the opening shapes the rest. In the paper, many causal models do not
+# score their first token: then a subject that stands first costs nothing, while one after *this* is paid for.
 
 # %% tags=["hide-input"]
 first_word = pooled.query("topic == 'first_word'")
@@ -235,13 +235,13 @@ page.say(
 # %% [markdown]
 # ### How many models, after correction?
 #
-# The paper tests the *differences* in perplexity, in which sets that score high weigh more. A claim about
-# ratios needs a test of the log ratios. And with some fifty tests on a corpus, a few would pass by luck, so
+# The paper tests the *differences* in perplexity, in which sets that score high weigh more. We also test
+# the log ratios, in which they do not. And with some fifty tests on a corpus, a few would pass by luck, so
 # we correct them as {doc}`/chapters/open_questions` explains. The table counts the recomputed models for
 # which Wilcoxon's one-sided test gives p < .05.
 
 # %%
-TESTS = {"median_ratio_logs": "Log ratios", "median_ratio": "Differences (the paper's)"}
+TESTS = {"median_ratio_logs": "Log ratios", "rank_biserial": "Differences (the paper's)"}
 CORRECTIONS = {"Uncorrected": "none", "Benjamini-Hochberg": "fdr_bh", "Holm": "holm"}
 tested = ml.load_results("rq1_perplexity", own=False).query("source == 'Recomputed' and measure in @TESTS")
 counts = [

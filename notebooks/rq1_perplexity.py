@@ -51,9 +51,9 @@ question = (
 )
 page.verdict(run, summary, question, "lowest", "literal", above=chance, form=page.percent)
 question = "Is a metaphor less likely than its literal twin? The figure is the median ratio of perplexities."
-page.verdict(run, summary, question, "median_ratio_logs", "metaphor/literal", above=1, one_sided=True)
+page.verdict(run, summary, question, "median_ratio", "metaphor/literal", above=1)
 question = "Is an anomaly less likely than the metaphor?"
-page.verdict(run, summary, question, "median_ratio_logs", "anomaly/metaphor", above=1, one_sided=True)
+page.verdict(run, summary, question, "median_ratio", "anomaly/metaphor", above=1)
 question = "Is the order literal < metaphor < anomaly commoner than one in six?"
 page.verdict(run, summary, question, "ordered", above=1 / 6, form=page.percent)
 page.few_sets(min(corpus.sets for corpus in run.corpora))
@@ -120,22 +120,33 @@ charts.show(dots, "The same shares, with 95% intervals", "A dot for each share i
 # %% [markdown]
 # ## How large are the differences?
 #
-# Divide one sentence's perplexity by its partner's, and take the median over sets. Wilcoxon's signed-rank
-# test of the log ratios asks whether the first class tends to score higher. The paper tests the differences
-# instead, in which high-scoring sets weigh more, so its test can disagree with the median. The effect size,
-# the rank-biserial correlation (`RBC`), runs from −1 to 1, and is 1 if the first class is always higher.
+# Divide one sentence's perplexity by its partner's, and take the median over sets. The sign test counts the
+# ratios above and below 1, and the interval holds every median that such a count would not reject.
+
+# %%
+pairs_of = {}
+for name, rows in sets.groupby("data"):
+    for first, second in [("metaphor", "literal"), ("anomaly", "metaphor")]:
+        if len(both := rows.dropna(subset=[first, second])):
+            pairs_of[name, f"{first}/{second}"] = both[first], both[second]
+medians = [(*key, *ml.median_ratio(above, below)) for key, (above, below) in pairs_of.items()]
+medians = pd.DataFrame(medians, columns=["data", "group", "median_ratio", "low", "high", "p", "sets"])
+page.table(medians, "Median ratios, with 95% intervals and sign tests", {"p": page.p_value})
+
+# %% [markdown]
+# The paper asks a different question, with Wilcoxon's one-sided test: do the differences above zero outweigh
+# those below? Sets that score high have the largest differences, so we also test the log ratios. Either test
+# can be significant where the median is not, because a few large gaps count for more than many small ones.
+# The effect size, the rank-biserial correlation (`RBC`), is 1 if the first class is always higher.
 
 # %%
 tests = []
-for name, rows in sets.groupby("data"):
-    for first, second in [("metaphor", "literal"), ("anomaly", "metaphor")]:
-        ratios, differences = (rows[first] / rows[second]).dropna(), (rows[first] - rows[second]).dropna()
-        for tested, values in {"log ratios": np.log(ratios), "differences": differences}.items():
-            if values.any():
-                test = pg.wilcoxon(values, alternative="greater", correction=False).iloc[0]
-                found = len(ratios), ratios.median(), test["RBC"], test["p_val"]
-                tests.append((name, f"{first}/{second}", tested, *found))
-tests = pd.DataFrame(tests, columns=["data", "group", "tested", "sets", "median_ratio", "RBC", "p"])
+for key, (above, below) in pairs_of.items():
+    for tested, values in {"log ratios": np.log(above / below), "differences": above - below}.items():
+        if values.any():
+            test = pg.wilcoxon(values, alternative="greater", correction=False).iloc[0]
+            tests.append((*key, tested, test["RBC"], test["p_val"]))
+tests = pd.DataFrame(tests, columns=["data", "group", "tested", "RBC", "p"])
 page.table(tests, "One-sided Wilcoxon tests", {"p": page.p_value})
 
 # %% [markdown]
@@ -155,13 +166,14 @@ charts.show(points + diagonal, "Each metaphor against its literal twin", "A scat
 #
 # People rated how figurative Cardillo's sentences are, and a file of your own may have ratings too.
 # Spearman's correlation would be 1 if the more figurative of two sentences always had the higher perplexity.
+# The sentences of a set are alike, so the interval and the test count sets.
 
 # %%
 correlations = {}
 for name, rated in trials.dropna(subset="rating").groupby("data"):
     if len(rated) > 3 and rated["rating"].nunique() > 1:
-        correlations[name] = pg.corr(rated["rating"], rated["perplexity"], method="spearman").iloc[0]
-        title = f"{run.titles[name]}: Spearman's correlation is {correlations[name]['r']:.2f}"
+        correlations[name] = ml.rank_correlation(rated["rating"], rated["perplexity"], rated["set"])
+        title = f"{run.titles[name]}: Spearman's correlation is {page.number(correlations[name].value)}"
         charts.show(charts.against_ratings(rated), title, "Perplexity against rating, for each sentence.")
 
 # %% tags=["hide-input"]

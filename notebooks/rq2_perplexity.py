@@ -88,18 +88,20 @@ page.browse(trials[shown], "Every option", filters, formats={"perplexity": page.
 # ## Accuracy
 #
 # Each question is one observation. A binomial test sets each accuracy against one in five, and Fisher's exact
-# test sets the two kinds of question against each other. Both are in SciPy.
+# test sets the two kinds of question against each other. Each doubles its smaller one-sided p-value, so that
+# it agrees with the interval above.
 
 # %%
 questions = trials[trials["correct"]].assign(solved=lambda rows: rows["place"] == 1)
 accuracy = questions.groupby(["data", "kind"])["solved"].agg(solved="sum", asked="size", accuracy="mean")
-accuracy["p"] = [stats.binomtest(row.solved, row.asked, 1 / 5).pvalue for row in accuracy.itertuples()]
+accuracy["p"] = questions.groupby(["data", "kind"])["solved"].apply(lambda hits: ml.proportion(hits, 1 / 5).p)
 page.table(accuracy, "Accuracy against chance", {"accuracy": "{:.1%}", "p": page.p_value})
 
 gaps = {}
 for name, counts in accuracy.groupby("data"):
     if len(counts) == 2:
-        gaps[name] = stats.fisher_exact([counts["solved"], counts["asked"] - counts["solved"]]).pvalue
+        table = [counts["solved"], counts["asked"] - counts["solved"]]
+        gaps[name] = min(1, *(2 * stats.fisher_exact(table, side).pvalue for side in ("less", "greater")))
         page.say("{name}: Fisher's test gives {p}.", name=run.titles[name], p=page.p_value(gaps[name]))
 
 # %% tags=["hide-input"]
@@ -125,8 +127,8 @@ charts.show(bars, "How near were the misses?", "Bars for each place, from first 
 # ## The perplexities behind the answers
 #
 # To solve a question, the correct option must beat the *best* of four distractors. A median ratio above 1
-# means that it does so more often than not, which is a far higher bar than beating chance. Wilcoxon's
-# one-sided test asks the same of the differences, and its effect size (`RBC`) runs from −1 to 1.
+# means that it does so more often than not, which is a far higher bar than beating chance. The paper's
+# test is Wilcoxon's, one-sided, in which large differences weigh more. `RBC` is its effect size.
 
 # %%
 best_distractor = trials[~trials["correct"]].groupby(["data", "set"])["perplexity"].min()
@@ -148,9 +150,7 @@ page.table(tests, "The best distractor against the correct option", {"p": page.p
 # %% tags=["hide-input"]
 for name, rows in trials.groupby("data", sort=False):
     charts.show_spread(rows, summary.query("data == @name and measure == 'q50'"), run.titles[name])
-question = (
-    "Are correct metaphoric options the less likely? This is the ratio of medians, by Mann–Whitney's test."
-)
+question = "Are correct metaphoric options the less likely? The figure is the ratio of medians."
 page.verdict(run, summary, question, "ratio_of_medians", "metaphor/literal", above=1)
 
 # %% [markdown]

@@ -1,13 +1,11 @@
 """What a run found, in sentences that stay true for any model."""
 
-from collections.abc import Callable, Mapping
-
 import pandas as pd
 
 from metaphorlib.models.messages import PROMPT_CUT
 from metaphorlib.page.notices import few_sets
-from metaphorlib.page.numbers import number, p_value, percent
-from metaphorlib.page.prose import fill, listed, say, warn
+from metaphorlib.page.numbers import p_value, percent
+from metaphorlib.page.prose import say, warn
 from metaphorlib.page.tables import table
 from metaphorlib.page.thoughts import show_thoughts
 from metaphorlib.papers.chapters import Run
@@ -15,13 +13,6 @@ from metaphorlib.stats.estimates import ALPHA, Estimate
 from metaphorlib.studies.asking import cut_off_thinking
 
 METHODS = {"generated": "Written answers", "forced": "Forced choice", "perplexity": "Lowest perplexity"}
-_WAYS = METHODS | {
-    "summed": "Summed probability",
-    "per_token": "Probability per token",
-    "calibrated": "Calibrated probability",
-    "option_alone": "Each option alone",
-    "options_only": "Asked without the question",
-}
 ENDINGS = {"stop": "finished", "length": "cut off", "refusal": "refused", "null": "no content"}
 # Why a written answer may be unparsed: the words for one and for several, and the remedy.
 _CAUSES = {
@@ -47,49 +38,6 @@ _CAUSES = {
         "Running this again asks the server once more.",
     ),
 }
-
-
-def verdict(
-    run: Run,
-    summary: pd.DataFrame,
-    question: str,
-    measure: str,
-    group: str | Mapping[str, str] = "all",
-    *,
-    above: float | Mapping[str, float] = 0,
-    form: Callable[[Estimate], str] = number,
-    one_sided: bool = False,
-) -> None:
-    """Ask whether a measure of the summary lies `above` a value, and answer for each corpus and method.
-
-    The answer follows the p-value at the 5% level or, if there is none, the interval. `above` may give
-    each corpus its own value. `group` may name several groups, which are then listed by their answer.
-    """
-    groups = {group: ""} if isinstance(group, str) else group
-    rows = summary[(summary["measure"] == measure) & summary["group"].isin(list(groups))]
-    lines = []
-    for (data, method), part in rows.dropna(subset="value").groupby(["data", "method"], sort=False):
-        null = above if isinstance(above, int | float) else above[data]
-        found = [Estimate(*row) for row in part[list(Estimate._fields)].to_numpy()]
-        replies = [_reply(one, null, one_sided) for one in found]
-        if isinstance(group, str):
-            words = f"{replies[0]}: {form(found[0])}, {p_value(found[0].p)}.".replace(", p not defined", "")
-        else:
-            names = ("“" + part["group"].map(groups) + "”").groupby(pd.Index(replies), sort=False)
-            words = " ".join(f"{reply} in {listed(named)}." for reply, named in names)
-        how = "" if summary["method"].nunique() == 1 else f", {_WAYS.get(method, method).lower()}"
-        lines.append(fill("- *{where}.* {words}", where=run.titles[data] + how, words=words))
-    text = "\n".join(lines or ["These trials cannot answer that."])
-    say("**{question}**\n\n" + text.replace("{", "{{").replace("}", "}}"), question=question)
-
-
-def _reply(estimate: Estimate, null: float, one_sided: bool) -> str:
-    lies_below, lies_above = estimate.high < null, estimate.low > null
-    if pd.isna(estimate.p) and pd.isna(estimate.low):
-        return "Too few, or too alike, to test"
-    if not (lies_below or lies_above if pd.isna(estimate.p) else estimate.p < ALPHA):
-        return "The reverse" if one_sided and lies_below else "No clear evidence"
-    return "Yes" if one_sided or estimate.value > null else "The reverse"
 
 
 def habit(run: Run, summary: pd.DataFrame, measure: str) -> None:

@@ -101,8 +101,8 @@ def rq1(perplexity: pd.DataFrame, identification: pd.DataFrame) -> Answer:
             "as wrong, but show a failure to keep to the format, not a mistaken view of the sentences."
         )
     verdict = (
-        f"{how_many(both, both['p'] < ALPHA).capitalize()} models find a metaphor significantly less likely "
-        f"than a literal sentence on both corpora tested, and {how_many(nonsense, nonsense['p'] < ALPHA)} "
+        f"{how_many(both, both['low'] > 1).capitalize()} models find a metaphor significantly less likely "
+        f"than a literal sentence on both corpora tested, and {how_many(nonsense, nonsense['low'] > 1)} "
         "models find nonsense less likely still."
     )
     return Answer(verdict, grounds)
@@ -183,8 +183,8 @@ def cot(paraphrase: pd.DataFrame) -> Answer:
     return Answer(verdict, grounds)
 
 
-def _significant(rows: pd.DataFrame) -> str:
-    return tally(rows, rows["p"] < ALPHA)
+def _significant(ratios: pd.DataFrame) -> str:
+    return tally(ratios, ratios["low"] > 1)
 
 
 def _counts(rows: pd.DataFrame, holds: pd.Series) -> str:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special, stats
 from scipy.linalg import orth
 
-from metaphorlib.stats.control import controlled_mean, first_coefficient
-from metaphorlib.stats.effects import mean_test, welch_test
-from metaphorlib.stats.estimates import ALPHA, Estimate, bonferroni
+from metaphorlib.stats.control import coefficient_t, controlled_mean
+from metaphorlib.stats.effects import mean_t, welch_t
+from metaphorlib.stats.estimates import ALPHA, Estimate, TTest
 
 # Pairing leaves out the sets that lack a partner, so it must keep this share of the smaller group.
 _PAIRED_SHARE = 0.9
@@ -32,24 +32,21 @@ def condition_effect(condition: pd.DataFrame, baseline: pd.DataFrame, comparison
     Each table has a row per set, with the outcome in its first column and any controls in the others.
     If nine in ten of the smaller table's sets are in both, those are paired: a t-test of their differences,
     whose d is Cohen's d_z. Otherwise the groups are compared whole, by Welch's test or, if some sets are in
-    both, by a cluster-robust one.
+    both, by a cluster-robust one. The interval of d comes from that test, through the noncentral t.
     """
-    alpha, shared = ALPHA / comparisons, condition.index.intersection(baseline.index)
-    first, second = condition.iloc[:, 0], baseline.iloc[:, 0]
+    shared = condition.index.intersection(baseline.index)
     if paired := len(shared) >= _PAIRED_SHARE * min(len(condition), len(baseline)):
         gaps, *controls = (condition.loc[shared] - baseline.loc[shared]).to_numpy(dtype=float).T
-        difference, controlled = mean_test(gaps, comparisons), controlled_mean(gaps, *controls, alpha=alpha)
-        d = _cohens_d(gaps, None, difference, alpha)
+        test, groups = mean_t(gaps), [gaps]
+        controlled = controlled_mean(gaps, *controls, comparisons=comparisons)
     else:
         both = pd.concat([condition, baseline])
         outcome, *controls = both.to_numpy(dtype=float).T
         columns = [np.arange(len(both)) < len(condition), np.ones(len(both)), *filter(np.ptp, controls)]
-        design = np.column_stack(columns)
-        controlled = first_coefficient(outcome, design, both.index, alpha)
-        whole = first_coefficient(outcome, design[:, :2], both.index, alpha)
-        difference = bonferroni(whole if len(shared) else welch_test(first, second, alpha), comparisons)
-        d = _cohens_d(first, second, difference, alpha)
-    return Effect(difference, bonferroni(d, comparisons), bonferroni(controlled, comparisons), paired)
+        design, groups = np.column_stack(columns), np.split(outcome, [len(condition)])
+        test = coefficient_t(outcome, design[:, :2], both.index) if len(shared) else welch_t(*groups)
+        controlled = coefficient_t(outcome, design, both.index).estimate(comparisons)
+    return Effect(test.estimate(comparisons), _cohens_d(test, groups, comparisons), controlled, paired)
 
 
 def rank_correlation(
@@ -59,32 +56,40 @@ def rank_correlation(
     comparisons: int = 1,
     *,
     controls: ArrayLike | None = None,
+    within: bool = False,
 ) -> Estimate:
-    """Spearman's correlation, with an interval and a test in which the cluster is the unit.
+    """Estimate Spearman's correlation, with an interval and a test in which the cluster is the unit.
 
     It is the slope of one standardised rank on the other, and `comparisons` is as in `condition_effect`.
-    With a table of `controls` it is the partial correlation: of what their ranks leave of each.
+    With a table of `controls`, their effect is first removed from the ranks of x and y. With `within`, so is
+    each cluster's mean, and only the differences within clusters count.
     """
-    x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
-    ranks, basis = np.column_stack([stats.rankdata(x), stats.rankdata(y)]), np.ones((x.size, 1))
-    if controls is not None and x.size:
-        basis = orth(np.column_stack([basis, stats.rankdata(np.asarray(controls, float), axis=0)]))
-        ranks = (ranks - basis @ (basis.T @ ranks)).round(6)
-    if x.size < 3 or not np.ptp(ranks, axis=0).all():
-        return Estimate(math.nan, n=len(set(np.asarray(clusters))))
-    a, b = stats.zscore(ranks).T
+    names, groups = np.unique(pd.factorize(np.asarray(clusters))[0], return_inverse=True)
+    if groups.size < 3:
+        return Estimate(math.nan, n=names.size)
+    columns = [x, y] if controls is None else [x, y, controls]
+    ranks = pd.DataFrame(stats.rankdata(np.column_stack(columns).astype(float), axis=0))
+    centred = (ranks - (ranks.groupby(groups).transform("mean") if within else ranks.mean())).to_numpy()
+    basis = orth(np.column_stack([np.ones(groups.size), centred[:, 2:]]))
+    residuals = centred[:, :2] - basis @ (basis.T @ centred[:, :2])
+    if not (np.ptp(residuals, axis=0) > 1e-6).all():
+        return Estimate(math.nan, n=names.size)
+    a, b = stats.zscore(residuals).T
     # The controls stay in the regression, so that its test counts the freedom that they took.
-    slope = first_coefficient(b, np.column_stack([a, basis]), clusters, ALPHA / comparisons)
+    slope = coefficient_t(b, np.column_stack([a, basis]), groups).estimate(comparisons)
     value, low, high = np.clip(slope[:3], -1, 1).tolist()
-    return bonferroni(Estimate(value, low, high, slope.p, slope.n), comparisons)
+    return slope._replace(value=value, low=low, high=high)
 
 
-def _cohens_d(first: ArrayLike, second: ArrayLike | None, difference: Estimate, alpha: float) -> Estimate:
-    import pingouin as pg
-
-    if math.isnan(difference.p):
-        return Estimate(math.nan, n=difference.n)
-    d = float(pg.compute_effsize(first, 0 if second is None else second))
-    sizes = np.size(first), 1 if second is None else np.size(second)
-    low, high = pg.compute_esci(d, *sizes, paired=second is None, confidence=1 - alpha, decimals=15)
-    return Estimate(d, float(low), float(high), n=difference.n)
+def _cohens_d(test: TTest, groups: list[np.ndarray], comparisons: int) -> Estimate:
+    """Divide a difference by the groups' pooled standard deviation, and invert its test for the interval."""
+    if math.isnan(test.error):
+        return Estimate(math.nan, n=test.n)
+    squares = sum(group.var() * group.size for group in groups)
+    deviation = math.sqrt(squares / sum(group.size - 1 for group in groups))
+    t, alpha = test.value / test.error, ALPHA / comparisons
+    # SciPy takes minutes over a huge t, where the limits are as good as proportional to it.
+    scale = max(1, abs(t) / 1000)
+    low, high = scale * special.nctdtrinc(test.freedom, [1 - alpha / 2, alpha / 2], t / scale)
+    value, low, high = (float(one * test.error / deviation) for one in (t, low, high))
+    return Estimate(value, low, high, n=test.n, level=1 - alpha)

@@ -1,150 +1,153 @@
 """Effects with their intervals and tests. Whatever too few or tied values leave undefined is NaN."""
 
 import math
-import warnings
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import integrate, optimize, special, stats
 
-from metaphorlib.stats.estimates import ALPHA, Estimate, bonferroni
-
-_RANK_RESAMPLES = 2_000
-_RESAMPLES_AT_ONCE = 100
+from metaphorlib.stats.estimates import ALPHA, Estimate, TTest, two_sided
 
 
 def median_ratio(x: ArrayLike, y: ArrayLike, *, logs: bool = False) -> Estimate:
-    """The median of `x / y` over pairs, and Wilcoxon's one-sided test that `x` is the larger.
+    """Estimate the median of `x / y` over pairs, with the two-sided sign test and its exact interval.
 
-    The test ranks the differences or, with `logs`, the log ratios. The interval is the exact one between
-    two order statistics, which takes six pairs.
+    The interval takes six pairs, and a tied pair counts against an effect. With `logs`, the p-value is that
+    of Wilcoxon's one-sided test of the log ratios, which is not a test of the median and so has no interval.
     """
     ratios = np.asarray(x, dtype=float) / np.asarray(y, dtype=float)
     if not ratios.size:
         return Estimate(math.nan)
-    low, high = stats.quantile_test(ratios).confidence_interval()
-    tested = np.log(ratios) if logs else np.subtract(x, y, dtype=float)
-    p = stats.wilcoxon(tested, alternative="greater").pvalue if (ratios != 1).any() else math.nan
-    return Estimate(float(np.median(ratios)), float(low), float(high), float(p), ratios.size)
+    median = float(np.median(ratios))
+    if logs:
+        return Estimate(median, p=signed_rank_test(np.log(ratios)).p, n=ratios.size)
+    test = stats.quantile_test(ratios, q=1)
+    low, high = test.confidence_interval()
+    p = float(test.pvalue) if (ratios != 1).any() else math.nan
+    return Estimate(median, float(low), float(high), p, ratios.size)
 
 
-def rank_biserial(x: ArrayLike, y: ArrayLike) -> Estimate:
-    """The effect size of Wilcoxon's test: 1 if `x` exceeds its pair every time, -1 if it is always less.
+def signed_rank_test(differences: ArrayLike) -> Estimate:
+    """Run Wilcoxon's one-sided test that paired differences tend to be positive. Zeros are left out.
 
-    Tied pairs are left out, as in the test. The interval is a bootstrap over pairs.
+    The value is the rank-biserial correlation: 1 if every difference is positive, and -1 if none is.
     """
-    differences = np.asarray(x, dtype=float) - np.asarray(y, dtype=float)
-    if not differences.any():
-        return Estimate(math.nan, n=differences.size)
-    draws = []
-    for counts in _resamples(differences.size):
-        counts = counts * (differences != 0)
-        ranks = counts * _midranks(np.abs(differences), counts)
-        draws.append(_divide(ranks @ np.sign(differences), ranks.sum(axis=1)))
-    return _from_draws(draws, differences.size)
+    gaps = np.asarray(differences, dtype=float)
+    if not (count := np.count_nonzero(gaps)):
+        return Estimate(math.nan, n=gaps.size)
+    test = stats.wilcoxon(gaps, alternative="greater")
+    share_of_ranks = float(test.statistic) / math.comb(count + 1, 2)
+    return Estimate(2 * share_of_ranks - 1, p=float(test.pvalue), n=gaps.size)
 
 
-def spearman(x: ArrayLike, y: ArrayLike, clusters: ArrayLike) -> Estimate:
-    """Spearman's correlation and its two-sided test. The interval is a bootstrap over whole clusters."""
+def rank_sum_test(x: ArrayLike, y: ArrayLike) -> Estimate:
+    """Run Mann and Whitney's two-sided test of independent samples. The value is rank-biserial, as above."""
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
-    if x.size < 3 or not (np.ptp(x) and np.ptp(y)):
-        return Estimate(math.nan, n=x.size)
-    names, cluster = np.unique(np.asarray(clusters), return_inverse=True)
-    draws = []
-    for cluster_counts in _resamples(names.size):
-        counts = cluster_counts[:, cluster]
-        middle = (counts.sum(axis=1, keepdims=True) + 1) / 2
-        a, b = _midranks(x, counts) - middle, _midranks(y, counts) - middle
-        ab, aa, bb = (np.einsum("ij,ij,ij->i", counts, *pair) for pair in ((a, b), (a, a), (b, b)))
-        draws.append(_divide(ab, np.sqrt(aa * bb)))
-    return _from_draws(draws, names.size)._replace(p=float(stats.spearmanr(x, y).pvalue), n=x.size)
+    if not (x.size and y.size and np.ptp(np.concatenate([x, y]))):
+        return Estimate(math.nan, n=x.size + y.size)
+    test = stats.mannwhitneyu(x, y)
+    return Estimate(float(2 * test.statistic / x.size / y.size - 1), p=float(test.pvalue), n=x.size + y.size)
 
 
 def ratio_of_medians(x: ArrayLike, y: ArrayLike) -> Estimate:
-    """The median of `x` over that of an independent `y`, with Mann and Whitney's two-sided test."""
+    """Divide the median of `x` by that of an independent `y`, with Price and Bonett's interval and test."""
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    n = x.size + y.size
     if not (x.size and y.size):
-        return Estimate(math.nan, n=x.size + y.size)
-    rng = np.random.default_rng(0)
-    above, below = (
-        np.median([sample, *rng.choice(sample, (_RANK_RESAMPLES, sample.size))], axis=1) for sample in (x, y)
-    )
-    p = float(stats.mannwhitneyu(x, y).pvalue) if np.ptp(np.concatenate([x, y])) else math.nan
-    return _from_draws([above / below], min(x.size, y.size))._replace(p=p, n=x.size + y.size)
+        return Estimate(math.nan, n=n)
+    ratio = float(np.median(x) / np.median(y))
+    if min(x.size, y.size) < 3 or not (error := math.hypot(*map(_log_median_error, (x, y)))):
+        return Estimate(ratio, n=n)
+    log = TTest(math.log(ratio), error, n - 2, n).estimate()
+    low, high = np.exp([log.low, log.high]).tolist()
+    return Estimate(ratio, low, high, log.p, n)
+
+
+def ratio_of_means(above: ArrayLike, below: ArrayLike) -> Estimate:
+    """Divide one mean by another of the same units, with Fieller's interval.
+
+    That holds each ratio r for which a t-test cannot tell `above - r * below` from zero. There is no interval
+    unless the mean of `below` is clear of zero.
+    """
+    pairs = np.array([above, below], dtype=float)
+    (top, bottom), n = pairs.mean(axis=1), pairs.shape[1]
+    terms = np.outer([top, bottom], [top, bottom]) - stats.t.isf(ALPHA / 2, n - 1) ** 2 * np.cov(pairs) / n
+    if terms[1, 1] <= 0 or (discriminant := terms[0, 1] ** 2 - terms[0, 0] * terms[1, 1]) < 1e-12:
+        return Estimate(float(top / bottom), n=n)
+    low, high = ((terms[0, 1] + side * math.sqrt(discriminant)) / terms[1, 1] for side in (-1, 1))
+    return Estimate(float(top / bottom), float(low), float(high), n=n)
 
 
 def proportion_gap(hits: ArrayLike, other_hits: ArrayLike) -> Estimate:
-    """One share minus an independent one, with Newcombe's interval and Fisher's two-sided exact test."""
-    from statsmodels.stats.proportion import confint_proportions_2indep
+    """Subtract an independent share from another, with Fisher's exact test and the interval that matches it.
 
+    That interval is the melded one of Fay, Proschan and Brittain.
+    """
     table = np.array([np.bincount(np.asarray(one, dtype=bool), minlength=2) for one in (hits, other_hits)])
-    (a, b), (n, m) = table[:, 1], table.sum(axis=1)
+    (a, b), (n, m) = table[:, 1].tolist(), table.sum(axis=1).tolist()
     if not (n and m):
-        return Estimate(math.nan, n=int(n + m))
-    low, high = confint_proportions_2indep(a, n, b, m, method="newcomb")
-    p = stats.fisher_exact(table).pvalue
-    return Estimate(float(a / n - b / m), float(low), float(high), float(p), int(n + m))
+        return Estimate(math.nan, n=n + m)
+    p = two_sided(*(stats.fisher_exact(table, side).pvalue for side in ("less", "greater")))
+    return Estimate(a / n - b / m, _lowest_gap(a, n, b, m), -_lowest_gap(b, m, a, n), p, n + m)
 
 
 def mean_test(values: ArrayLike, comparisons: int = 1) -> Estimate:
     """Test a mean against zero by Student's t, corrected for so many `comparisons` (Bonferroni)."""
-    a = np.asarray(values, dtype=float)
-    if a.size < 2 or np.ptp(a) < 1e-12:
-        return Estimate(float(a.mean()) if a.size else math.nan, n=a.size)
-    test = stats.ttest_1samp(a, 0)
-    low, high = test.confidence_interval(1 - ALPHA / comparisons)
-    estimate = Estimate(float(a.mean()), float(low), float(high), float(test.pvalue), a.size)
-    return bonferroni(estimate, comparisons)
+    return mean_t(values).estimate(comparisons)
 
 
 def paired_gain(differences: ArrayLike) -> Estimate:
-    """The mean of paired differences in a graded score, with Student's interval and Wilcoxon's test."""
+    """Test the mean of paired differences against zero, leaving out the pairs that have none."""
     gaps = np.asarray(differences, dtype=float)
-    gaps = gaps[~np.isnan(gaps)]
-    return mean_test(gaps)._replace(p=float(stats.wilcoxon(gaps).pvalue) if gaps.any() else math.nan)
+    return mean_test(gaps[~np.isnan(gaps)])
 
 
-def welch_test(first: ArrayLike, second: ArrayLike, alpha: float = ALPHA) -> Estimate:
-    """The first mean minus the second, tested unless a group has a single unit or neither varies."""
+def welch_test(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """Test the first mean minus the second, for independent groups whose variances may differ."""
+    return welch_t(first, second).estimate()
+
+
+def mean_t(values: ArrayLike) -> TTest:
+    """Return a mean with its standard error, unless the values are all alike."""
+    a = np.asarray(values, dtype=float)
+    if a.size < 2 or np.ptp(a) < 1e-12:
+        return TTest(float(a.mean()) if a.size else math.nan, n=a.size)
+    return TTest(a.mean(), a.std(ddof=1) / math.sqrt(a.size), a.size - 1, a.size)
+
+
+def welch_t(first: ArrayLike, second: ArrayLike) -> TTest:
+    """Return a difference of means with Welch's error, unless a group has a single unit or neither varies."""
     a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
     value = float(a.mean() - b.mean()) if a.size and b.size else math.nan
     if min(a.size, b.size) < 2 or np.ptp(a) == np.ptp(b) == 0:
-        return Estimate(value, n=a.size + b.size)
-    with warnings.catch_warnings(action="ignore"):  # SciPy warns when one group is constant.
-        test = stats.ttest_ind(a, b, equal_var=False)
-    low, high = test.confidence_interval(1 - alpha)
-    return Estimate(value, float(low), float(high), float(test.pvalue), a.size + b.size)
+        return TTest(value, n=a.size + b.size)
+    of_a, of_b = a.var(ddof=1) / a.size, b.var(ddof=1) / b.size
+    freedom = (of_a + of_b) ** 2 / (of_a**2 / (a.size - 1) + of_b**2 / (b.size - 1))
+    return TTest(value, math.sqrt(of_a + of_b), freedom, a.size + b.size)
 
 
-# A resample is held as how often it drew each unit, so values are sorted once and not once per resample.
-def _resamples(units: int) -> Iterator[np.ndarray]:
-    """Batches of counts, a row per resample. The first row of all is the sample itself."""
-    yield np.ones((1, units))
-    rng = np.random.default_rng(0)
-    offsets = np.arange(_RESAMPLES_AT_ONCE)[:, None] * units
-    for _ in range(_RANK_RESAMPLES // _RESAMPLES_AT_ONCE):
-        picks = rng.integers(units, size=(_RESAMPLES_AT_ONCE, units)) + offsets
-        yield np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).astype(float)
+def _log_median_error(values: np.ndarray) -> float:
+    """Estimate the standard error of a log median from the distance between two order statistics."""
+    logs = np.sort(np.log(values))
+    rank = max(1, round((logs.size + 1) / 2 - math.sqrt(logs.size)))
+    deviations = -special.ndtri(special.bdtr(rank - 1, logs.size, 0.5))
+    return float((logs[-rank] - logs[rank - 1]) / (2 * deviations))
 
 
-def _midranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Each value's rank within each resample, with ties sharing the mean of their ranks."""
-    order = np.argsort(values)
-    up_to = np.pad(counts[:, order].cumsum(axis=1), ((0, 0), (1, 0)))
-    first, last = (np.searchsorted(values[order], values, side) for side in ("left", "right"))
-    return (up_to[:, first] + up_to[:, last] + 1) / 2
+def _lowest_gap(a: int, n: int, b: int, m: int) -> float:
+    """Find the lower limit of a/n - b/m, from the distributions behind the two shares' exact limits."""
+    if not a:
+        return -float(special.betaincinv(b + 1, m - b, 1 - ALPHA / 2)) if b < m else -1.0
+    if b == m:
+        return float(special.betaincinv(a, n - a + 1, ALPHA / 2)) - 1
 
+    def excess(gap: float) -> float:
+        def chance_below(quantile: np.ndarray) -> np.ndarray:
+            second = special.betaincinv(b + 1, m - b, quantile)
+            return np.asarray(special.betainc(a, n - a + 1, np.clip(second + gap, 0, 1)))
 
-def _divide(above: np.ndarray, below: np.ndarray) -> np.ndarray:
-    return above / np.where(below == 0, np.nan, below)
+        # Beyond these quantiles of the second share, the chance is 0 or 1.
+        start, end = special.betainc(b + 1, m - b, np.clip([-gap, 1 - gap], 0, 1))
+        return float(integrate.tanhsinh(chance_below, start, end, atol=1e-9).integral + 1 - end - ALPHA / 2)
 
-
-def _from_draws(draws: list[np.ndarray], units: int) -> Estimate:
-    """The first draw, with the percentile interval of the others if there is any spread among them."""
-    values = np.concatenate(draws)
-    defined = values[1:][np.isfinite(values[1:])]
-    # Identical resamples show that there are too few units, not that the value is certain.
-    spread = units > 1 and defined.size and np.ptp(defined) > 1e-12
-    low, high = np.percentile(defined, [2.5, 97.5]) if spread else (math.nan, math.nan)
-    return Estimate(float(values[0]), float(low), float(high), n=units)
+    return float(optimize.brentq(excess, -1, 1, xtol=1e-8))

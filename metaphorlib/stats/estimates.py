@@ -1,12 +1,17 @@
-"""Estimates with their intervals."""
+"""Estimates with their intervals.
+
+Wherever an estimate has both, its interval inverts its two-sided test: the p-value is below `ALPHA` exactly
+when the interval leaves out the null value.
+"""
 
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special, stats
 
 ALPHA = 0.05
 LEVEL = 1 - ALPHA
@@ -48,21 +53,55 @@ class Estimate(_Numbers):
         return cls(*(row[name] for name in cls._fields), level=row.get("level", LEVEL))
 
 
+class TTest(NamedTuple):
+    """A value with its standard `error` and degrees of `freedom`, which are NaN if it cannot be tested."""
+
+    value: float
+    error: float = math.nan
+    freedom: float = math.nan
+    n: int = 0
+
+    def estimate(self, comparisons: int = 1, null: float = 0) -> Estimate:
+        """Return Student's interval and p-value, with Bonferroni's correction for so many `comparisons`."""
+        alpha = ALPHA / comparisons
+        margin = float(special.stdtrit(self.freedom, 1 - alpha / 2) * self.error)
+        p = 2 * special.stdtr(self.freedom, -abs(self.value - null) / self.error)
+        corrected = float(np.minimum(1, p * comparisons))
+        value = float(self.value)
+        return Estimate(value, value - margin, value + margin, corrected, self.n, level=1 - alpha)
+
+
 def bonferroni(estimate: Estimate, comparisons: int) -> Estimate:
-    """Correct the p-value and state the level of an estimate that was made at `ALPHA / comparisons`."""
-    p = float(np.minimum(1, estimate.p * comparisons))
-    return estimate._replace(p=p, level=1 - ALPHA / comparisons)
+    """Widen the interval of a mean, slope or correlation, and raise its p-value, for so many `comparisons`.
+
+    The estimate must come from a t-test against zero, whose degrees of freedom are taken to be `n` less one.
+    """
+    freedom = estimate.n - 1
+    margin = max(estimate.high - estimate.value, estimate.value - estimate.low)
+    error = margin / special.stdtrit(freedom, (1 + estimate.level) / 2)
+    return TTest(estimate.value, error, freedom, estimate.n).estimate(comparisons)
+
+
+def two_sided(one_tail: float, other_tail: float) -> float:
+    """Double the smaller of a test's one-sided p-values, to match an interval with equal tails."""
+    return min(1.0, 2 * float(min(one_tail, other_tail)))
 
 
 def proportion(hits: ArrayLike, chance: float | None = None) -> Estimate:
-    """The share of independent hits, with Wilson's interval and an exact two-sided test against chance."""
-    outcomes = np.asarray(hits, dtype=bool)
-    if not outcomes.size:
+    """Estimate the share of independent hits, with Clopper and Pearson's interval and its exact test.
+
+    Missing outcomes are left out.
+    """
+    outcomes = pd.Series(hits).dropna().to_numpy(dtype=bool)
+    count, n = int(outcomes.sum()), outcomes.size
+    if not n:
         return Estimate(math.nan)
-    test = stats.binomtest(int(outcomes.sum()), outcomes.size, 0.5 if chance is None else chance)
-    low, high = test.proportion_ci(method="wilson")
-    p = math.nan if chance is None else float(test.pvalue)
-    return Estimate(float(test.statistic), float(low), float(high), p, outcomes.size)
+    low = special.betaincinv(count, n - count + 1, ALPHA / 2) if count else 0
+    high = special.betaincinv(count + 1, n - count, 1 - ALPHA / 2) if count < n else 1
+    p = math.nan
+    if chance is not None:
+        p = two_sided(stats.binom.cdf(count, n, chance), stats.binom.sf(count - 1, n, chance))
+    return Estimate(count / n, float(low), float(high), p, n)
 
 
 def bootstrap(statistic: Callable[..., np.ndarray], *samples: ArrayLike) -> Estimate:

@@ -1,4 +1,4 @@
-"""Statistics for graded answers: an exact test against guessing, and Bayesian ordinal regression."""
+"""Statistics for graded answers: tests against guessing, and Bayesian ordinal regression."""
 
 import math
 from typing import NamedTuple
@@ -7,12 +7,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special, stats
 
-from metaphorlib.stats.estimates import Estimate
+from metaphorlib.stats.estimates import Estimate, TTest
 
+# With fewer answers, the flat prior's interval misses the true slope well over 5% of the time.
+_FEWEST_ANSWERS = 40
 _DRAWS = 2**14
 _FEWEST_EFFECTIVE_DRAWS = 1000
 _THRESHOLD_DF, _THRESHOLD_SCALE = 3, 2.5
 _PROPOSAL_DF = 5
+
+
+def mean_score(scores: ArrayLike, levels: int) -> Estimate:
+    """Test a mean of scores from 1 to `levels` against the middle of that scale, by Student's t.
+
+    A few scores can miss an end of the scale by luck, and then vary too little. So one more score at each
+    end is added to their spread, though not to their mean.
+    """
+    given = np.asarray(scores, dtype=float)
+    if (n := given.size) < 2:
+        return Estimate(float(given[0]) if n else math.nan, n=n)
+    squares = ((np.append(given, [1, levels]) - given.mean()) ** 2).sum()
+    found = TTest(given.mean(), math.sqrt(squares / (n - 1) / n), n - 1, n).estimate(null=(1 + levels) / 2)
+    return found._replace(low=max(1.0, found.low), high=min(float(levels), found.high))
 
 
 def guessing_p(scores: ArrayLike, levels: int, *, strict: bool = False) -> float:
@@ -32,7 +48,7 @@ def guessing_p(scores: ArrayLike, levels: int, *, strict: bool = False) -> float
 
 
 class Fit(NamedTuple):
-    """A slope's posterior mean and 95% credible interval, or else NaN and the `problem`, in words."""
+    """A slope's posterior mean and 95% credible interval. `problem` says why either is NaN."""
 
     slope: Estimate
     problem: str = ""
@@ -44,6 +60,7 @@ def ordinal_regression(scores: ArrayLike, predictor: ArrayLike, levels: int) -> 
     The model is P(score <= k) = logistic(threshold_k - slope * centred predictor), with the default
     priors of brms: flat for the slope, and Student-t(3, 0, 2.5) for the ordered thresholds. Pairs
     with a missing value are left out. The posterior is found by seeded importance sampling.
+    Fewer than 40 answers give no interval.
     """
     y, x = np.asarray(scores, dtype=float), np.asarray(predictor, dtype=float)
     complete = ~(np.isnan(y) | np.isnan(x))
@@ -57,6 +74,9 @@ def ordinal_regression(scores: ArrayLike, predictor: ArrayLike, levels: int) -> 
         problem = f"the effective sample size is too low to trust ({effective:.0f} of {_DRAWS:,} draws)"
         return Fit(Estimate(math.nan, n=y.size), problem)
     slopes = draws[:, 0] / x.std()
+    if y.size < _FEWEST_ANSWERS:
+        problem = f"with fewer than {_FEWEST_ANSWERS} answers, its interval would be too narrow"
+        return Fit(Estimate(float(weights @ slopes), n=y.size), problem)
     low, high = np.quantile(slopes, [0.025, 0.975], weights=weights, method="inverted_cdf")
     return Fit(Estimate(float(weights @ slopes), float(low), float(high), n=y.size))
 

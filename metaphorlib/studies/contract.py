@@ -1,16 +1,21 @@
 """What every study has in common: its description, its parameters and the schema of its summary."""
 
 import math
+import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
+from metaphorlib.corpora import NAMES
 from metaphorlib.corpora.corpus import Corpus, Kind
-from metaphorlib.errors import ItemError, MetaphorlibError
+from metaphorlib.errors import ItemError, MetaphorlibError, unknown
 from metaphorlib.models.base import Ability
+from metaphorlib.paths import DATA
 from metaphorlib.settings import Settings
 from metaphorlib.stats.estimates import Estimate
 
@@ -103,13 +108,31 @@ def outcomes_of(trials: pd.DataFrame, measure: str, value: str, group: str) -> p
 def lookup(summary: pd.DataFrame, measure: str, group: str = "all", **columns: str) -> Estimate:
     """One row of a summary, such as `lookup(summary, "accuracy", "literal", method="forced")`.
 
-    Its value is NaN and its `n` 0 if there is no such row.
+    Its value is NaN and its `n` 0 if these trials give no such row. A misspelt name is an error.
     """
     wanted = pd.Series({"measure": measure, "group": group, **columns})
+    for column, name in wanted.items():
+        check_name(summary, str(column), name)
     rows = summary[(summary[wanted.index] == wanted).all(axis="columns")]
     if len(rows) > 1:
         raise ValueError(f"{len(rows)} rows match {wanted.to_dict()}")
     return Estimate.from_row(rows.iloc[0]) if len(rows) else Estimate(math.nan)
+
+
+def check_name(summary: pd.DataFrame, column: str, name: str) -> None:
+    """Refuse a name that is neither in this column of the summary, nor one that other trials could give."""
+    if column not in summary:
+        raise unknown("column", column, summary.columns)
+    present, possible = list(summary[column].dropna().unique()), _possible_names().get(column, [])
+    if present and name not in [*present, *possible]:
+        # A name that only other trials could give is suggested if it is close, but is never listed.
+        close = get_close_matches(str(name).lower(), possible, cutoff=0.75)
+        raise unknown(column, str(name), dict.fromkeys(map(str, [*present, *close])))
+
+
+@cache
+def _possible_names() -> dict[str, list[str]]:
+    return tomllib.loads((DATA / "summary_names.toml").read_text(encoding="utf-8")) | {"data": list(NAMES)}
 
 
 @contextmanager

@@ -37,14 +37,17 @@ def test_rq1_perplexity(model, limit):
         assert share == close(summarised("lowest", label, data=data).value)
     assert len(names["tests"]) == 6
     for test in names["tests"].itertuples():
-        ratio = summarised(
-            "median_ratio" + "_logs" * (test.tested == "log ratios"), test.group, data=test.data
-        )
-        assert (test.median_ratio, test.p, test.sets) == close((ratio.value, ratio.p, ratio.n))
+        ratio = summarised("median_ratio_logs", test.group, data=test.data)
+        papers = summarised("rank_biserial", test.group, data=test.data)
         if test.tested == "differences":
-            assert close(summarised("rank_biserial", test.group, data=test.data).value) == test.RBC
+            assert (test.RBC, test.p) == close((papers.value, papers.p))
+        else:
+            assert test.p == close(ratio.p)
+    assert len(names["medians"]) == 3
+    for row in names["medians"].itertuples():
+        assert tuple(row[-5:]) == close(tuple(summarised("median_ratio", row.group, data=row.data)))
     found, rho = names["correlations"]["cardillo"], summarised("figurativeness", data="cardillo")
-    assert (found["r"], found["p_val"]) == close((rho.value, rho.p))
+    assert found[:4] == close(rho[:4])
 
 
 @pytest.mark.parametrize(("model", "limit"), [(GPT2, 20), (T5, 8), ("recorded:openai-community/gpt2", None)])
@@ -55,12 +58,12 @@ def test_rq2_perplexity(model, limit):
     for kind in ("literal", "metaphor"):
         found, expected = names["accuracy"].loc["sat", kind], summarised("accuracy", kind)
         assert (found["accuracy"], found["p"]) == close((expected.value, expected.p))
-        test, ratio = (
+        test, papers = (
             names["tests"].set_index("kind").loc[kind],
-            summarised("median_ratio", f"anomaly/{kind}"),
+            summarised("rank_biserial", f"anomaly/{kind}"),
         )
-        assert (test["median_ratio"], test["p"]) == close((ratio.value, ratio.p))
-        assert test["RBC"] == close(summarised("rank_biserial", f"anomaly/{kind}").value)
+        assert test["median_ratio"] == close(summarised("median_ratio", f"anomaly/{kind}").value)
+        assert (test["RBC"], test["p"]) == close((papers.value, papers.p))
     assert names["gaps"]["sat"] == close(summarised("accuracy_gap").p)
 
 

@@ -138,8 +138,9 @@ def test_a_rationale_that_helps_unfamiliar_metaphors_shows_as_a_gain_and_an_inte
     gain, interaction = (
         ml.lookup(summary, name, "qud") for name in ("paired_gain", "familiarity_interaction")
     )
-    # Twelve tied ranks, all positive, in the normal approximation.
-    assert (gain.value, gain.p, gain.n) == pytest.approx((12 / 59, 2 * stats.norm.sf(12**0.5), 59))
+    assert (gain.value, gain.p, gain.n) == pytest.approx(
+        (12 / 59, stats.ttest_1samp(gains[:59], 0).pvalue, 59)
+    )
     assert (
         interaction.value == pytest.approx(np.polyfit(range(59), gains[:59], 1)[0]) and interaction.high < 0
     )

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from hypothesis import given
@@ -8,8 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from metaphorlib.stats.clustered import cluster_score_test, clustered_proportion
+from metaphorlib.stats.clustered import clustered_proportion
 from metaphorlib.stats.effects import welch_test
+from metaphorlib.stats.estimates import proportion
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -21,7 +23,6 @@ def clustered_hits(rng, clusters, size, mean):
 
 def test_share_is_wilson_on_the_sample_size_that_a_cluster_robust_error_implies():
     hits, clusters = clustered_hits(np.random.default_rng(0), 60, 6, 0.6)
-    hits, clusters = hits[4:], clusters[4:]
     fit = sm.OLS(hits.astype(float), np.ones(len(hits))).fit(
         cov_type="cluster", cov_kwds={"groups": clusters}
     )
@@ -32,13 +33,12 @@ def test_share_is_wilson_on_the_sample_size_that_a_cluster_robust_error_implies(
     assert clustered_proportion(hits, clusters)[1:3] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("test", [clustered_proportion, cluster_score_test])
-def test_false_alarms_stay_near_five_per_cent_where_pooling_gives_many(test):
+def test_false_alarms_stay_near_five_per_cent_where_pooling_gives_many():
     rng = np.random.default_rng(1)
     samples = [clustered_hits(rng, 40, 6, 1 / 3) for _ in range(400)]
-    assert 0.02 < np.mean([test(*sample, 1 / 3).p < 0.05 for sample in samples]) < 0.08
+    assert 0.02 < np.mean([clustered_proportion(*sample, 1 / 3).p < 0.05 for sample in samples]) < 0.08
     assert np.mean([stats.binomtest(hits.sum(), len(hits), 1 / 3).pvalue < 0.05 for hits, _ in samples]) > 0.2
-    assert test(*clustered_hits(rng, 40, 6, 0.7), 1 / 3).p < 0.001
+    assert clustered_proportion(*clustered_hits(rng, 40, 6, 0.7), 1 / 3).p < 0.001
 
 
 def test_copies_of_trials_add_nothing():
@@ -58,14 +58,12 @@ def test_the_interval_holds_the_share_and_agrees_with_the_test(trials, chance):
         assert (estimate.p < 0.05) != (estimate.low <= chance <= estimate.high)
 
 
-def test_a_unanimous_leaning_is_the_strongest_and_an_even_split_is_none():
-    clusters = np.repeat(np.arange(8), 6)
-    always, nearly, even = np.ones(48), np.arange(48) > 1, np.arange(48) % 6 == 0
-    p_always, p_nearly, p_even = (
-        cluster_score_test(hits, clusters, 1 / 6).p for hits in (always, nearly, even)
+def test_a_missing_hit_is_left_out():
+    hits = pd.Series([True, None, False, True, True], dtype="boolean")
+    assert clustered_proportion(hits, list("abcde"), 0.5) == clustered_proportion(
+        [1, 0, 1, 1], list("acde"), 0.5
     )
-    assert p_always < p_nearly < 0.01
-    assert p_even == 1
+    assert proportion(hits, 0.5) == proportion([1, 0, 1, 1], 0.5)
 
 
 def test_difference_is_welchs_test():

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from statsmodels.stats.proportion import confint_proportions_2indep
 
 from metaphorlib.stats.effects import (
     median_ratio,
     proportion_gap,
-    rank_biserial,
+    rank_sum_test,
+    ratio_of_means,
     ratio_of_medians,
-    spearman,
+    signed_rank_test,
 )
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -27,62 +27,47 @@ def pairs():
     return np.ceil(y * rng.lognormal(0.1, 0.6, 90)), y
 
 
-def plain_bootstrap(statistic, units):
-    rng = np.random.default_rng(7)
-    return np.percentile([statistic(rng.integers(units, size=units)) for _ in range(1500)], [2.5, 97.5])
-
-
-def plain_rank_biserial(differences):
-    differences = differences[differences != 0]
-    ranks = stats.rankdata(np.abs(differences))
-    return (ranks[differences > 0].sum() - ranks[differences < 0].sum()) / ranks.sum()
-
-
-def test_wilcoxon_and_its_effect_size_agree_with_pingouin(pairs):
+def test_the_rank_tests_and_their_effect_sizes_agree_with_pingouin(pairs):
     x, y = pairs
-    one_sided = pingouin.wilcoxon(x, y, alternative="greater", correction=False).iloc[0]
-    assert median_ratio(x, y).p == pytest.approx(one_sided.filter(regex="^p.val").item())
-    assert rank_biserial(x, y).value == pytest.approx(pingouin.wilcoxon(x, y)["RBC"].item())
-    assert median_ratio(x, y).p < 0.05 < median_ratio(y, x).p
+    paired = pingouin.wilcoxon(x, y, alternative="greater", correction=False).iloc[0]
+    assert signed_rank_test(x - y)[::3] == pytest.approx((paired["RBC"], paired["p_val"]))
+    apart = pingouin.mwu(x[:40], y[40:]).iloc[0]
+    assert rank_sum_test(x[:40], y[40:])[::3] == pytest.approx((apart["RBC"], apart["p_val"]))
 
 
-def test_effect_size_interval_is_that_of_a_plain_bootstrap(pairs):
-    x, y = pairs
-    expected = plain_bootstrap(lambda picks: plain_rank_biserial((x - y)[picks]), len(x))
-    assert rank_biserial(x, y)[1:3] == pytest.approx(expected, abs=0.03)
-
-
-def test_median_interval_uses_the_sign_tests_order_statistics():
+def test_the_median_has_the_sign_test_and_its_order_statistics():
     # For 20 values, the 6th and 15th cover the median with probability .959.
-    assert median_ratio(np.arange(1, 21), np.ones(20))[:3] == (10.5, 6, 15)
+    found = median_ratio(np.arange(1, 21), np.full(20, 5.5))
+    assert found[:4] == pytest.approx((10.5 / 5.5, 6 / 5.5, 15 / 5.5, stats.binomtest(5, 20).pvalue))
 
 
-def test_spearman_agrees_with_pingouin(pairs):
-    reference = pingouin.corr(*pairs, method="spearman").iloc[0]
-    rho = spearman(*pairs, clusters=np.arange(90))
-    assert (rho.value, rho.n) == (pytest.approx(reference["r"]), 90)
-    assert math.log(rho.p) == pytest.approx(math.log(reference.filter(regex="^p.val").item()))
-    expected = plain_bootstrap(lambda picks: stats.spearmanr(pairs[0][picks], pairs[1][picks])[0], 90)
-    assert rho[1:3] == pytest.approx(expected, abs=0.015)
+def test_a_few_large_ratios_do_not_make_a_median_significant():
+    ratios = [0.99, 0.98, 0.97, 2, 3, 4, 5, 6, 7, 8]
+    median, of_logs = (median_ratio(ratios, np.ones(10), logs=logs) for logs in (False, True))
+    assert median.low < 1 and median.p > 0.05
+    assert of_logs.p < 0.05 and math.isnan(of_logs.low)
 
 
-def test_repeating_each_cluster_does_not_narrow_spearmans_interval(pairs):
-    once = spearman(*pairs, clusters=np.arange(90))
-    repeated = spearman(*(np.repeat(values, 4) for values in (*pairs, np.arange(90))))
-    assert repeated[:3] == pytest.approx(once[:3])
+def test_the_ratio_of_medians_has_the_spread_of_normal_theory():
+    logs = stats.norm.ppf((np.arange(900) + 0.5) / 900)
+    found = ratio_of_medians(np.exp(logs + 1), np.exp(2 * logs))
+    margin = 1.96 * math.sqrt(math.pi / 2 * (1 + 4) / 900)
+    assert np.log(found[:3]) == pytest.approx([1, 1 - margin, 1 + margin], abs=0.005)
 
 
-def test_ratio_of_medians_has_pingouins_mann_whitney_test(pairs):
-    x, y = pairs[0][:40], pairs[1][40:]
-    ratio = ratio_of_medians(x, y)
-    assert ratio.low < ratio.value == np.median(x) / np.median(y) < ratio.high
-    assert ratio.p == pytest.approx(pingouin.mwu(x, y).iloc[0].filter(regex="^p.val").item())
+def test_each_limit_of_a_ratio_of_means_is_just_rejected_by_a_t_test(pairs):
+    above, below = pairs
+    for limit in ratio_of_means(above, below)[1:3]:
+        assert stats.ttest_rel(above, limit * below).pvalue == pytest.approx(0.05)
 
 
-def test_gap_has_newcombes_interval():
-    gap = proportion_gap(np.arange(70) < 56, np.arange(80) < 48)
-    assert gap.value == pytest.approx(0.2)
-    assert gap[1:3] == pytest.approx(confint_proportions_2indep(56, 70, 48, 80, method="newcomb"))
+def test_gap_has_the_melded_interval_that_simulation_gives():
+    rng = np.random.default_rng(0)
+    low = np.quantile(rng.beta(56, 15, 10**5) - rng.beta(49, 32, 10**5), 0.025)
+    high = np.quantile(rng.beta(57, 14, 10**5) - rng.beta(48, 33, 10**5), 0.975)
+    assert proportion_gap(np.arange(70) < 56, np.arange(80) < 48)[:3] == pytest.approx(
+        (0.2, low, high), abs=2e-3
+    )
 
 
 def test_gap_has_fishers_test():
@@ -95,8 +80,8 @@ def test_ties_and_empty_samples_leave_statistics_undefined():
     assert median_ratio(tied, tied).value == 1
     undefined = [
         median_ratio(tied, tied).p,
-        rank_biserial(tied, tied).value,
-        spearman(tied, range(8), range(8)).value,
+        signed_rank_test([0] * 8).value,
+        rank_sum_test(tied, tied).value,
         ratio_of_medians(tied, tied).p,
         median_ratio([], []).value,
         ratio_of_medians([], tied).value,
@@ -105,21 +90,15 @@ def test_ties_and_empty_samples_leave_statistics_undefined():
     assert np.isnan(undefined).all()
 
 
-def test_a_unanimous_handful_gets_no_interval_of_zero_width():
-    effect = rank_biserial([2, 4, 9], [1, 2, 3])
-    assert effect.value == 1 and math.isnan(effect.low)
-
-
 @settings(max_examples=30)
 @given(st.lists(st.tuples(*[st.sampled_from([1.0, 2.0, 50.0, 1e19])] * 2), max_size=6))
 def test_any_few_scores_give_ordered_intervals_and_no_warning(scores):
     x, y = np.reshape(scores, (-1, 2)).T
-    clusters = np.arange(len(x)) // 2
     for estimate in (
         median_ratio(x, y),
-        rank_biserial(x, y),
+        signed_rank_test(x - y),
         ratio_of_medians(x, y),
-        spearman(x, y, clusters),
+        rank_sum_test(x, y),
     ):
         assert not estimate.low > estimate.high
         assert math.isnan(estimate.p) or 0 <= estimate.p <= 1

@@ -55,7 +55,8 @@ def test_guessing_p_needs_an_answer():
     [(60, [-1, 0, 1], 2, 0.005), (60, [-3.5, -2.5, -1.5], 3, 0.01), (15, [-1, 0, 1], 5, 0.02)],
     ids=["even", "near the ceiling", "small"],
 )
-def test_regression_agrees_with_quadrature(n, thresholds, reach, tolerance):
+def test_regression_agrees_with_quadrature(n, thresholds, reach, tolerance, monkeypatch):
+    monkeypatch.setattr(ordinal, "_FEWEST_ANSWERS", 0)
     y, x = simulate(n, 0.5, thresholds)
     assert ordinal.ordinal_regression(y, x, 4).slope[:3] == pytest.approx(
         quadrature(y, x, reach), abs=tolerance
@@ -63,7 +64,8 @@ def test_regression_agrees_with_quadrature(n, thresholds, reach, tolerance):
 
 
 @pytest.mark.parametrize("unused", [1, 2, 4])
-def test_a_score_that_nobody_got_keeps_its_threshold(unused):
+def test_a_score_that_nobody_got_keeps_its_threshold(unused, monkeypatch):
+    monkeypatch.setattr(ordinal, "_FEWEST_ANSWERS", 0)
     y, x = simulate(60, 0.5, [-1, 0, 1])
     y, x = y[y != unused], x[y != unused]
     assert ordinal.ordinal_regression(y, x, 4).slope[:3] == pytest.approx(quadrature(y, x, 3), abs=0.02)
@@ -102,6 +104,11 @@ def test_it_says_why_there_is_no_estimate(scores, predictor, problem):
     fit = ordinal.ordinal_regression(scores, predictor, 4)
     assert problem in fit.problem
     assert math.isnan(fit.slope.value)
+
+
+def test_few_answers_give_a_slope_and_no_interval():
+    fit = ordinal.ordinal_regression(*simulate(20, 2, [-1, 0, 1]), 4)
+    assert fit.slope.value > 0 and math.isnan(fit.slope.low) and "fewer than 40" in fit.problem
 
 
 def test_a_posterior_that_the_draws_cover_badly_gives_no_estimate():

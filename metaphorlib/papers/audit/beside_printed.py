@@ -53,7 +53,8 @@ def beside_printed(run: Run, corpus: Corpus, summary: pd.DataFrame) -> Compariso
 
 
 def _row(line: Any, summary: pd.DataFrame) -> tuple[str, str | None, str, str]:
-    ours = lookup(summary, line.measure, line.group, method=line.method)
+    # With only this group's rows, a pair of conditions that was not run is missing, and not a mistake.
+    ours = lookup(summary[summary["group"] == line.group], line.measure, line.group, method=line.method)
     scale = {"percent": 100, "count": ours.n}.get(line.form, 1)
     value = ours.p if line.form == "p" else scale * ours.value
     digits = int({"p": 4, "percent": 1, "count": 0}.get(line.form, line.form))

@@ -76,7 +76,8 @@ def results(cached_only: bool) -> pd.DataFrame:
             rows += method(topic, corpus, cached_only)
     for chapter, measures in _TESTS.items():
         stored = summaries.load_summaries(chapter, own=False).query("source == 'recorded'")
-        tests = stored[stored["measure"].isin(measures)]
+        tests = _with_the_papers_tests(stored)
+        tests = tests[tests["measure"].isin(measures)]
         rows += correction(tests[(tests["measure"] != "accuracy") | (tests["group"] == "all")])
     return table_of(rows)
 
@@ -122,6 +123,14 @@ def correction(tests: pd.DataFrame) -> Iterator[Row]:
             for test, p in zip(family.itertuples(), p_values, strict=True):
                 estimate = Estimate(test.value, p=p, n=test.n)
                 yield "correction", test.paper_id, data, variant, group, measure, estimate
+
+
+def _with_the_papers_tests(stored: pd.DataFrame) -> pd.DataFrame:
+    """Give each ratio the p-value of the paper's rank test, which a summary keeps in `rank_biserial`."""
+    keys = ["run", "data", "group"]
+    papers = stored[stored["measure"] == "rank_biserial"].set_index(keys)["p"].rename("papers")
+    ratios = stored["measure"].isin(["median_ratio", "ratio_of_medians"])
+    return stored.assign(p=stored["p"].mask(ratios, stored.join(papers, on=keys)["papers"]))
 
 
 def _with_full_stops_swapped(corpus: Corpus) -> Corpus:

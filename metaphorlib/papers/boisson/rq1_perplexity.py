@@ -1,19 +1,19 @@
 """RQ1 by perplexity: does a model find a metaphor less likely than its literal twin, and an anomaly less so?
 
-It is a contrast with the paper's own tests. Trials are the corpus's items with their `perplexity`.
-The summary has these measures:
+Trials are the corpus's items with their `perplexity`. The summary has these measures:
 
 lowest (a class)
     The share of sets in which that class scores strictly lowest, tested against chance.
 ordered (all)
     The share of triples in the order literal < metaphor < anomaly, tested against one in six.
-median_ratio, rank_biserial (metaphor/literal, anomaly/metaphor)
-    The median ratio within a set, with the paper's one-sided Wilcoxon test of the differences in
-    perplexity; that test's effect size.
+median_ratio (metaphor/literal, anomaly/metaphor)
+    The median ratio within a set, with the sign test.
+rank_biserial (the same groups)
+    The paper's one-sided Wilcoxon test of the differences in perplexity, with its effect size.
 median_ratio_logs (the same groups)
     The same median, with Wilcoxon's test of the log ratios, in which no set weighs more for scoring high.
 figurativeness (all)
-    Spearman's correlation of perplexity with human ratings.
+    Spearman's correlation of perplexity with human ratings, over `n` sentences. Its test counts sets.
 q05, q25, q50, q75, q95 (a class)
     Quantiles of perplexity.
 """
@@ -27,7 +27,8 @@ from metaphorlib.corpora.corpus import LABELS, Corpus
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.base import Model
 from metaphorlib.papers.boisson.recorded import recorded_items
-from metaphorlib.stats.effects import median_ratio, rank_biserial, spearman
+from metaphorlib.stats.contrasts import rank_correlation
+from metaphorlib.stats.effects import median_ratio, signed_rank_test
 from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies import contrast
 from metaphorlib.studies.contract import Parameters, Study, summary_of
@@ -72,10 +73,11 @@ def _measures(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
         pairs = scores[[above, below]].dropna()
         yield f"{above}/{below}", "median_ratio", median_ratio(pairs[above], pairs[below])
         yield f"{above}/{below}", "median_ratio_logs", median_ratio(pairs[above], pairs[below], logs=True)
-        yield f"{above}/{below}", "rank_biserial", rank_biserial(pairs[above], pairs[below])
+        yield f"{above}/{below}", "rank_biserial", signed_rank_test(pairs[above] - pairs[below])
 
     rated = trials.dropna(subset="rating")
-    yield "all", "figurativeness", spearman(rated["perplexity"], rated["rating"], rated["set"])
+    rho = rank_correlation(rated["rating"], rated["perplexity"], rated["set"])
+    yield "all", "figurativeness", rho._replace(n=len(rated))
 
 
 def _trials(model: Model, corpus: Corpus, _: Parameters) -> pd.DataFrame:

@@ -7,11 +7,13 @@ accuracy (all, literal, metaphor)
     The share of questions whose correct option scores strictly lowest, tested against one in five.
 accuracy_gap (all)
     Literal accuracy minus metaphoric, with Fisher's exact test.
-median_ratio, rank_biserial (anomaly/literal, anomaly/metaphor)
-    The median ratio of the best distractor to the correct option, with the one-sided Wilcoxon
-    p-value that the correct option is the lower; that test's effect size.
+median_ratio (anomaly/literal, anomaly/metaphor)
+    The median ratio of the best distractor to the correct option, with the sign test.
 ratio_of_medians (metaphor/literal)
-    Correct metaphoric options over correct literal ones, with the Mann-Whitney p-value.
+    Correct metaphoric options over correct literal ones, with Price and Bonett's test.
+rank_biserial (those three groups)
+    The paper's tests, with their effect sizes: Wilcoxon's one-sided test that the correct option is lower
+    than the best distractor, and Mann and Whitney's of the two kinds of correct option.
 q05, q25, q50, q75, q95 (a class)
     Quantiles of perplexity. The anomalies are all four distractors of every question.
 """
@@ -21,7 +23,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaphorlib.papers.boisson.recorded import recorded_items
-from metaphorlib.stats.effects import median_ratio, proportion_gap, rank_biserial, ratio_of_medians
+from metaphorlib.stats.effects import (
+    median_ratio,
+    proportion_gap,
+    rank_sum_test,
+    ratio_of_medians,
+    signed_rank_test,
+)
 from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies import choice
 from metaphorlib.studies.contract import Study, summary_of
@@ -59,11 +67,12 @@ def _measures(questions: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
     yield "all", "accuracy_gap", proportion_gap(literal["solved"], metaphor["solved"])
 
     for kind, asked in (("literal", literal), ("metaphor", metaphor)):
-        pair = asked["distractor_perplexity"], asked["perplexity"]
-        yield f"anomaly/{kind}", "median_ratio", median_ratio(*pair)
-        yield f"anomaly/{kind}", "rank_biserial", rank_biserial(*pair)
+        distractor, correct = asked["distractor_perplexity"], asked["perplexity"]
+        yield f"anomaly/{kind}", "median_ratio", median_ratio(distractor, correct)
+        yield f"anomaly/{kind}", "rank_biserial", signed_rank_test(distractor - correct)
     correct_options = metaphor["perplexity"], literal["perplexity"]
     yield "metaphor/literal", "ratio_of_medians", ratio_of_medians(*correct_options)
+    yield "metaphor/literal", "rank_biserial", rank_sum_test(*correct_options)
 
 
 def _outcomes(trials: pd.DataFrame) -> pd.DataFrame:

@@ -112,7 +112,7 @@ def first_word(items: pd.DataFrame, log_ratios: pd.DataFrame) -> Iterator[Row]:
         yield *where, "all", "models", Estimate(part.shape[1])
         yield *where, PENALTY, "higher", share_above(part > 0, 1 / 2)
         for model, own in part.items():
-            ratio = median_ratio(np.exp(own), np.ones(len(own)), logs=True)
+            ratio = median_ratio(np.exp(own), np.ones(len(own)))
             yield "first_word", model, "jankowiak", variant, PENALTY, "median_ratio", ratio
     shares = ((part > 0).mean(axis="columns") for part in parts.values())
     yield "first_word", "causal", "jankowiak", "difference", PENALTY, "higher", welch_test(*shares)

@@ -7,7 +7,7 @@ invalid
 thought, cut_off_thinking
     For a model that thinks: the shares of all responses with thoughts, and cut off within them.
 appropriateness
-    The mean score, with a bootstrap interval and the exact test against guessing.
+    The mean score, with Student's interval and test against the mean that guessing gives.
 score_1 to score_4, letter_a to letter_d
     The share of answers with that score, or that letter.
 letter_bias
@@ -16,7 +16,7 @@ letter_bias
 condition_effect, familiarity_effect
     Ordinal regression slopes: against no rationale, and per point of familiarity.
 paired_gain
-    The mean change in a metaphor's score from no rationale, with Wilcoxon's test. It needs both answers.
+    The mean change in a metaphor's score from no rationale, with a paired t-test. It needs both answers.
 familiarity_interaction
     How that change grows per point of familiarity. Below zero, the rationale helps unfamiliar metaphors more.
 familiarity_difference
@@ -35,9 +35,9 @@ from scipy import stats
 
 from metaphorlib.corpora.corpus import LETTERS
 from metaphorlib.stats.control import slope
-from metaphorlib.stats.effects import paired_gain
-from metaphorlib.stats.estimates import Estimate, bootstrap, proportion
-from metaphorlib.stats.ordinal import Fit, guessing_p, ordinal_regression
+from metaphorlib.stats.effects import paired_gain, welch_test
+from metaphorlib.stats.estimates import ALPHA, Estimate, proportion
+from metaphorlib.stats.ordinal import Fit, mean_score, ordinal_regression
 from metaphorlib.studies.asking import thinking
 from metaphorlib.studies.contract import summary_of
 
@@ -82,8 +82,12 @@ def correlation(first: pd.Series, second: pd.Series) -> Estimate:
     if len(x) < 4 or x.nunique() == 1 or y.nunique() == 1:
         return Estimate(math.nan, n=len(x))
     test = stats.pearsonr(x, y)
-    low, high = test.confidence_interval()
-    return Estimate(float(test.statistic), float(low), float(high), float(test.pvalue), len(x))
+    # Adding the smallest significant r on Fisher's scale inverts the t-test, as his own interval does not.
+    t = stats.t.isf(ALPHA / 2, len(x) - 2)
+    r, least = float(test.statistic), float(t / math.sqrt(t**2 + len(x) - 2))
+    return Estimate(
+        r, (r - least) / (1 - r * least), (r + least) / (1 + r * least), float(test.pvalue), len(x)
+    )
 
 
 def extremes(metaphors: int) -> int:
@@ -97,8 +101,7 @@ def familiarity_difference(trials: pd.DataFrame, count: int) -> Estimate:
     least = trials.nsmallest(count, "familiarity", keep="all")
     if not most["familiarity"].min() > least["familiarity"].max():
         return Estimate(math.nan)
-    scores = most["score"].dropna(), least["score"].dropna()
-    return bootstrap(lambda top, bottom, axis: top.mean(axis) - bottom.mean(axis), *scores)
+    return welch_test(most["score"].dropna(), least["score"].dropna())
 
 
 def _against_baseline(trials: pd.DataFrame, scores: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
@@ -115,8 +118,7 @@ def _describe(trials: pd.DataFrame) -> Iterator[tuple[str, Estimate]]:
     valid = trials.dropna(subset="score")
     yield "invalid", proportion(trials["score"].isna())
     yield from thinking(trials, "response")
-    mean = bootstrap(np.mean, valid["score"])
-    yield "appropriateness", mean._replace(p=guessing_p(valid["score"], LEVELS))
+    yield "appropriateness", mean_score(valid["score"], LEVELS)
     for score in range(1, LEVELS + 1):
         yield f"score_{score}", proportion(valid["score"] == score)
     for letter in LETTERS:

@@ -37,7 +37,8 @@ def test_the_summary_gives_table_8(model):
         ("anomaly/metaphor", "median_a_over_m", "p_m_a"),
     ):
         ratio = lookup(summary, "median_ratio", group)
-        assert (round(ratio.value, 3), round(ratio.p, 4)) == (row[median], row[p])
+        papers_test = lookup(summary, "rank_biserial", group)
+        assert (round(ratio.value, 3), round(papers_test.p, 4)) == (row[median], row[p])
         assert ratio.low < ratio.value < ratio.high
 
 

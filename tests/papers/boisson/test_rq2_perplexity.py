@@ -31,9 +31,9 @@ def test_the_summary_gives_table_10_with_its_paired_tests_turned_round(model):
     for kind, questions in (("literal", 239), ("metaphor", 103)):
         accuracy = lookup(summary, "accuracy", kind)
         assert (round(100 * accuracy.value, 1), accuracy.n) == (row[f"acc_{kind}"], questions)
-        paired = lookup(summary, "median_ratio", f"anomaly/{kind}")
+        paired = lookup(summary, "rank_biserial", f"anomaly/{kind}")
         assert paired.p == pytest.approx(1 - row[f"p_{kind[0]}_a"], abs=1e-4)
-    assert lookup(summary, "ratio_of_medians", "metaphor/literal").p == pytest.approx(row["p_l_m"], abs=1e-3)
+    assert lookup(summary, "rank_biserial", "metaphor/literal").p == pytest.approx(row["p_l_m"], abs=1e-3)
 
 
 def test_a_tie_goes_against_the_correct_option():
@@ -56,7 +56,7 @@ def test_a_model_that_solves_only_literal_questions_shows_it_in_every_test():
         lookup(summary, "median_ratio", f"anomaly/{kind}") for kind in ("literal", "metaphor")
     )
     assert (literal.value, metaphor.value) == (2, 0.25)
-    assert literal.p < 0.001 and metaphor.p > 0.999
+    assert literal.p < 0.001 and metaphor.p < 0.001
     assert lookup(summary, "ratio_of_medians", "metaphor/literal").value == 8
 
 

@@ -7,6 +7,7 @@ from metaphorlib import load_corpus
 from metaphorlib.papers.printed import printed_table
 from metaphorlib.papers.prystawski.cot_paraphrase import STUDY
 from metaphorlib.papers.prystawski.summary import regressions
+from metaphorlib.stats.ordinal import guessing_p
 from metaphorlib.studies.contract import lookup
 
 CURIE, DAVINCI = "openai/text-curie-001", "openai/text-davinci-002"
@@ -61,9 +62,13 @@ def test_familiarity_is_each_metaphors_own(summaries):
     ]
 
 
-def test_tests_against_chance_and_no_rationale(summaries):
-    p = [lookup(summaries[CURIE], "appropriateness", row.condition).p for row in rows("table8")][:5]
-    assert p == pytest.approx([0.971, 0.664, 0.252, 0.0057, 0.020], abs=0.0005)
+def test_tests_against_chance_and_no_rationale(trials, summaries):
+    scores = trials[CURIE].dropna(subset="score").groupby("condition")["score"]
+    conditions = [row.condition for row in rows("table8")][:5]
+    exact = [guessing_p(scores.get_group(name), 4) for name in conditions]
+    assert exact == pytest.approx([0.971, 0.664, 0.252, 0.0057, 0.020], abs=0.0005)
+    p = [lookup(summaries[CURIE], "appropriateness", name).p for name in conditions]
+    assert p == pytest.approx(exact, abs=0.03)
     assert lookup(summaries[CURIE], "condition_effect", "qud")[:3] == pytest.approx(
         (0.417, 0.005, 0.832), abs=0.005
     )
