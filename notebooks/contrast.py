@@ -115,8 +115,8 @@ for name, rows in scored.groupby("data", sort=False):
         for label in others:
             effect = ml.condition_effect(sets.loc[label], sets.loc[reference], len(others))
             both = f"{label} vs {reference}", effect.paired
-            effects.append((name, *both, *effect.difference, effect.cohens_d.value))
-fields = ["data", "group", "paired", "difference", "low", "high", "p", "sets", "d"]
+            effects.append((name, *both, *effect.difference, effect.difference.level, effect.cohens_d.value))
+fields = ["data", "group", "paired", "difference", "low", "high", "p", "sets", "level", "d"]
 effects = pd.DataFrame(effects, columns=fields)
 page.table(effects, "Differences in bits, and Cohen's d", {"p": page.p_value})
 

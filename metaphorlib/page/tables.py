@@ -12,6 +12,7 @@ import pandas as pd
 
 from metaphorlib.corpora.export import to_csv
 from metaphorlib.errors import unknown
+from metaphorlib.page.numbers import level
 from metaphorlib.page.output import emit, framed, html_text, script_json
 
 Formats = Mapping[str, str | Callable[[Any], str]]
@@ -73,7 +74,8 @@ def _numeric(frame: pd.DataFrame) -> list[bool]:
 
 
 def _cells(frame: pd.DataFrame, formats: Formats | None) -> list[list[str]]:
-    chosen = [(formats or {}).get(column) for column in frame.columns]
+    usual = {"level": level} if {"low", "high"} <= set(frame.columns) else {}
+    chosen = [{**usual, **(formats or {})}.get(column) for column in frame.columns]
     return [list(map(_cell, row, chosen)) for row in frame.itertuples(index=False, name=None)]
 
 

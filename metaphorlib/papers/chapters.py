@@ -48,6 +48,12 @@ def study_of(chapter: str) -> Study:
     return study
 
 
+def scores_text(chapter: str) -> bool:
+    """Tell whether a chapter has a model score text, so that the scoring options matter to it."""
+    # rq2_choice asks the model, and sets the answers beside those that perplexity gives.
+    return chapter == "rq2_choice" or study_of(chapter).needs not in ("generate", "choose")
+
+
 def obstacle(model: Model | Recording | Stored, chapter: str) -> str | None:
     """Why a model cannot run a chapter, or None if it can."""
     return (Live(model) if isinstance(model, Model) else model).obstacle(study_of(chapter))
@@ -105,8 +111,7 @@ class Run(BaseRun):
         super().__init__(chapter, study, source, data, parameters or {}, **reading)
 
     def _scores_text(self) -> bool:
-        # It asks the model, and sets the answers beside those that perplexity gives.
-        return self.chapter == "rq2_choice" or super()._scores_text()
+        return scores_text(self.chapter)
 
     def _corpus(self, name: str) -> Corpus:
         corpus = super()._corpus(name)

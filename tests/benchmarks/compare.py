@@ -29,6 +29,7 @@ from transformers.pytorch_utils import Conv1D
 
 import metaphorlib as ml
 from metaphorlib.models.engines.packing import PackedLinear
+from metaphorlib.models.options import PLAIN_SCORING
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOLERANCE = 1e-4
@@ -111,7 +112,8 @@ def count_operations(work, requests):
 
 
 def run_ours(model, texts, contexts, settings):
-    model.cache = None
+    # The other libraries add no start token, and hide one token at a time.
+    model.cache, model.options = None, model.options.with_defaults(PLAIN_SCORING)
     with redirect_stderr(io.StringIO()):
         if settings:
             return [answer.text for answer in model.generate(texts, **settings)]

@@ -82,7 +82,7 @@ def test_forced_choice_equals_plain_log_likelihoods(tiny, model):
     def likelihood(prompt, answer):
         if tiny.template == "encoder-decoder":
             return sum(tiny.logprobs(answer.strip(), prompt)[:-1])
-        return sum(tiny.logprobs(answer.strip(), prompt))
+        return sum(tiny.logprobs(answer.strip(), prompt, plain=True))
 
     found = model.forced_choice(PROMPTS[:5], [answers] * 5, cue=" is")
     for prompt, row in zip(PROMPTS, found, strict=False):

@@ -33,17 +33,21 @@ def edit_config(folder, **changes):
 def test_surprisal_is_in_bits_and_its_tokens_spell_the_text(gpt2):
     tokens = ml.load_model(gpt2.folder).surprisal(["Granite, naïve 海."])
     assert "".join(tokens["token"]) == "Granite, naïve 海."
-    assert math.isnan(tokens["surprisal"][0])
     expected = [-logprob / math.log(2) for logprob in gpt2.logprobs("Granite, naïve 海.")]
-    assert list(tokens["surprisal"][1:]) == pytest.approx(expected, rel=1e-4)
+    assert list(tokens["surprisal"]) == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_first_token_is_scored_after_one_start_token(gpt2, tmp_path):
-    ml.load_model(gpt2.folder).perplexity(SENTENCES)
-    found = ml.load_model(gpt2.folder, score_first_token=True).perplexity(SENTENCES)
-    assert found == pytest.approx([gpt2.perplexity(f"<s>{text}") for text in SENTENCES], rel=1e-4)
+    plain = ml.load_model(gpt2.folder, score_first_token=False)
+    expected = [gpt2.perplexity(text, plain=True) for text in SENTENCES]
+    assert plain.perplexity(SENTENCES) == pytest.approx(expected, rel=1e-4)
+    with pytest.raises(ml.MetaphorlibError, match="single token"):
+        plain.perplexity(["a"])
+    found = ml.load_model(gpt2.folder).perplexity([*SENTENCES, "a"])
+    expected = [gpt2.perplexity(f"<s>{text}", plain=True) for text in [*SENTENCES, "a"]]
+    assert found == pytest.approx(expected, rel=1e-4)
     llama = Tiny("llama", tmp_path / "llama")
-    found = ml.load_model(llama.folder, score_first_token=True).perplexity(SENTENCES)
+    found = ml.load_model(llama.folder).perplexity(SENTENCES)
     assert found == pytest.approx(list(map(llama.perplexity, SENTENCES)), rel=1e-4)
 
 
@@ -54,10 +58,11 @@ def test_within_word_masking_hides_the_rest_of_the_word(tmp_path):
         bert.masked_logprob(ids, place, first_word_end if place < first_word_end else len(ids) - 1)
         for place in range(1, len(ids) - 1)
     ]
-    (usual,) = ml.load_model(bert.folder).perplexity(["Quartz zygote"])
-    (found,) = ml.load_model(bert.folder, masking="within-word").perplexity(["Quartz zygote"])
+    (plain,) = ml.load_model(bert.folder, masking="token").perplexity(["Quartz zygote"])
+    (found,) = ml.load_model(bert.folder).perplexity(["Quartz zygote"])
     assert found == pytest.approx(math.exp(-sum(expected) / len(expected)), rel=1e-4)
-    assert found != pytest.approx(usual, rel=1e-3)
+    assert found != pytest.approx(plain, rel=1e-3)
+    assert plain == pytest.approx(bert.perplexity("Quartz zygote", plain=True), rel=1e-4)
 
 
 def test_a_special_tokens_spelling_is_text(tmp_path):
@@ -71,7 +76,6 @@ def test_a_special_tokens_spelling_is_text(tmp_path):
     [
         ("  ", "Item 2 .* is empty"),
         (None, "Item 2 .* is not text"),
-        ("a", "Item 2 .* single token"),
         ("rock " * 200, r"Item 2 \('rock rock.* has \d+ tokens, but the model's context holds 128"),
     ],
 )
@@ -168,6 +172,13 @@ def test_a_repeated_run_loads_nothing(gpt2, monkeypatch):
     assert first[3]["size"] == gpt2.network.num_parameters()
 
 
+def test_weights_that_change_before_they_load_are_not_cached_under_the_old_checksum(gpt2):
+    model = ml.load_model(gpt2.folder)
+    Tiny("gpt2", gpt2.folder, seed=1)
+    with pytest.raises(ml.MetaphorlibError, match="have changed since"):
+        model.perplexity(SENTENCES)
+
+
 def test_a_folder_retrained_in_place_has_no_stale_scores(gpt2):
     ml.load_model(gpt2.folder).perplexity(SENTENCES)
     retrained = Tiny("gpt2", gpt2.folder, seed=1)
@@ -192,14 +203,15 @@ def test_no_start_or_pad_token_and_left_padding_change_nothing(tmp_path, family)
     tiny = Tiny(
         family, tmp_path / family, bos_token=None, pad_token=None, eos_token=None, padding_side="left"
     )
-    model = ml.load_model(tiny.folder)
-    assert model.perplexity(SENTENCES) == pytest.approx(list(map(tiny.perplexity, SENTENCES)), rel=1e-4)
+    model = ml.load_model(tiny.folder, score_first_token=False)
+    expected = [tiny.perplexity(text, plain=True) for text in SENTENCES]
+    assert model.perplexity(SENTENCES) == pytest.approx(expected, rel=1e-4)
     expected = tiny.tokenizer.batch_decode(
         [tiny.greedy(text, 4) for text in SENTENCES], skip_special_tokens=True
     )
     assert [answer.text for answer in model.generate(SENTENCES, max_new_tokens=4)] == expected
-    with pytest.raises(ml.MetaphorlibError, match="no start or end token"):
-        ml.load_model(tiny.folder, score_first_token=True).perplexity(SENTENCES)
+    with pytest.raises(ml.MetaphorlibError, match="no start or end token.*--no-score-first-token"):
+        ml.load_model(tiny.folder).perplexity(SENTENCES)
 
 
 def test_a_checkpoint_without_a_head_is_refused_whatever_its_config_claims(tmp_path):

@@ -1,6 +1,8 @@
 """Word surprisal, against a plain loop that reads one prefix at a time."""
 
 import math
+import unicodedata
+from functools import cache
 
 import pytest
 import torch
@@ -14,14 +16,25 @@ from metaphorlib.models.messages import TokenScores
 from metaphorlib.models.words import words_of
 
 GPT2 = "distilbert/distilgpt2"
-TEXTS = ["Her argument curdled, after lunch.", "“Time” is a naïve 泥棒", "Granite"]
+TEXTS = ["Her argument curdled, after lunch.", "“Time” is a naïve thief", "Granite"]
+
+
+@cache
+def token_kinds(tokenizer, mark):
+    """Which tokens are boundaries, and which open with a space."""
+    names = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
+    firsts = [" " if name[0] == mark else tokenizer.convert_tokens_to_string([name])[:1] for name in names]
+    boundary = [
+        bool(first) and (first.isspace() or (unicodedata.category(first)[0] == "P" and first not in "-‐‑'’"))
+        for first in firsts
+    ]
+    boundary[tokenizer.eos_token_id] = True
+    return torch.tensor(boundary), torch.tensor([first == " " for first in firsts])
 
 
 def reference(network, tokenizer, before, text, start=(), mark="Ġ"):
     """Each word's surprisal, corrected and not. It is NaN if nothing comes before the word."""
-    names = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
-    spaced = torch.tensor([name.startswith(mark) for name in names])
-    boundary = spaced | (torch.arange(len(names)) == tokenizer.eos_token_id)
+    boundary, spaced = token_kinds(tokenizer, mark)
 
     def ids(words):
         return [*start, *tokenizer(" ".join(words), add_special_tokens=False)["input_ids"]]
@@ -37,10 +50,10 @@ def reference(network, tokenizer, before, text, start=(), mark="Ġ"):
             found += [math.nan, math.nan]
             continue
         plain = math.prod(following(whole[:at])[whole[at]] for at in range(len(prefix), len(whole)))
-        opening = following(prefix)[: len(names)]
+        opening = following(prefix)[: len(spaced)]
         last = opening[boundary].sum() if spaced[whole[len(prefix)]] else 1 - opening[spaced].sum()
         found += [
-            -math.log2(plain * following(whole)[: len(names)][boundary].sum() / last),
+            -math.log2(plain * following(whole)[: len(spaced)][boundary].sum() / last),
             -math.log2(plain),
         ]
     return pytest.approx(found, abs=1e-3, nan_ok=True)
@@ -57,7 +70,7 @@ def gpt2():
     ), transformers.AutoTokenizer.from_pretrained(GPT2)
 
 
-@pytest.mark.parametrize(("before", "first_token"), [("", False), ("", True), ("We met at noon.", False)])
+@pytest.mark.parametrize(("before", "first_token"), [("", False), ("", True), ("We met at noon.", True)])
 def test_a_real_model_equals_the_plain_loop(gpt2, before, first_token):
     model = ml.load_model(GPT2, score_first_token=first_token)
     words = model.word_surprisal(TEXTS, [before] * len(TEXTS) if before else None)
@@ -71,7 +84,7 @@ def test_a_real_model_equals_the_plain_loop(gpt2, before, first_token):
 def test_a_start_token_and_the_plain_engine_equal_the_plain_loop(family, tmp_path):
     tiny = Tiny(family, tmp_path)
     words = ml.load_model(tmp_path).word_surprisal(TEXTS[:1])
-    assert both(words) == reference(tiny.network, tiny.tokenizer, "", TEXTS[0], tiny.ids(""))
+    assert both(words) == reference(tiny.network, tiny.tokenizer, "", TEXTS[0], [0])
 
 
 def test_a_tokenizer_that_marks_the_first_word_too_equals_the_plain_loop(tmp_path):
@@ -82,21 +95,27 @@ def test_a_tokenizer_that_marks_the_first_word_too_equals_the_plain_loop(tmp_pat
     network = transformers.GPT2LMHeadModel(config).eval()
     network.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    words = ml.load_model(tmp_path, score_first_token=True).word_surprisal(TEXTS[:1])
+    words = ml.load_model(tmp_path).word_surprisal(TEXTS[:1])
     assert both(words) == reference(network, tokenizer, "", TEXTS[0], [tokenizer.eos_token_id], mark="▁")
 
 
-def test_a_critical_word_is_parted_from_its_comma_and_not_corrected_before_it(gpt2):
-    model = ml.load_model(GPT2)
-    whole, cut = (model.word_surprisal(TEXTS[:1], critical=[span]) for span in (None, (13, 20)))
-    assert list(cut["word"][2:4]) == ["curdled", ","] and list(cut.index[cut["critical"]]) == [2]
-    assert cut["surprisal"][2:4].sum() == pytest.approx(whole["surprisal"][2])
-    network, tokenizer = gpt2
-    after = network(torch.tensor([tokenizer.encode("Her argument")])).logits[0, -1].softmax(-1).detach()
-    ends = [n for name, n in tokenizer.get_vocab().items() if name[0] == "Ġ" or n == tokenizer.eos_token_id]
-    assert cut["surprisal"][2] - cut["uncorrected"][2] == pytest.approx(
-        math.log2(after[ends].sum()), abs=1e-3
+def test_a_critical_word_has_one_surprisal_whatever_follows_it(gpt2):
+    texts = [f"Her argument curdled{rest}" for rest in ("", ", after lunch.", " badly", "-ish", "'s", "!”")]
+    words = ml.load_model(GPT2).word_surprisal(texts, critical=[(13, 20)] * len(texts))
+    assert list(words.query("item == 1")["word"][2:4]) == ["curdled", ","]
+    expected = reference(*gpt2, "Her argument", "curdled", [gpt2[1].bos_token_id])
+    for item in range(len(texts)):
+        assert both(words.query("critical and item == @item")) == expected
+
+
+def test_a_word_in_a_script_without_spaces_gets_no_term_for_its_end():
+    words = (
+        ml.load_model(GPT2)
+        .word_surprisal(["時間は川だ", "時間は川"], critical=[(3, 4)] * 2)
+        .query("critical")
     )
+    assert list(words["word"]) == ["川", "川"]
+    assert both(words) == pytest.approx([words["uncorrected"].iloc[0]] * 4, abs=1e-3)
 
 
 def test_a_masked_model_hides_a_words_later_pieces_and_corrects_nothing(tmp_path):

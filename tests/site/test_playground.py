@@ -1,7 +1,6 @@
 """The playground, built by the command, served on loopback and used in Chromium, against the library."""
 
 import csv
-import math
 import shutil
 import signal
 from contextlib import contextmanager
@@ -31,7 +30,7 @@ SETS = [
     ["🦩 is a bird.", "Love is a 🔥🔥 and a 👩‍👩‍👧!", "時間は川だ。 Время — река. الوقت نهر"],
     ["  It  costs\u00a0$1,234.50\t(or 7%)… ", "He'd've <|endoftext|> sa\u00adid\u200b so", f"{MARKUP} & co"],
     ['=HYPERLINK("x"), she said', "- a dash; opens this", "@you +1"],
-    [("The river of time runs on and on, " * 9)[: MOST_CHARACTERS - 1] + ".", "🦩" * 40, "I am"],
+    [("The river of time runs on and on, " * 9)[: MOST_CHARACTERS - 1] + ".", "🦩" * 40, "I"],
 ]
 SHOWN = """card => [...card.querySelectorAll('.ml-reading')].map(reading => ({
     perplexity: Number(reading.querySelector('p data').value),
@@ -137,8 +136,8 @@ def agree(tab, model, sentences, folder):
             texts, bits, printed = zip(*reading_["pieces"], strict=True)
             names = rows[unit.lower().removesuffix("s")]
             assert list(texts) == [(name.strip() or "␣") if name else "…" for name in names]
-            assert list(bits) == pytest.approx(list(rows["surprisal"]), abs=0.1, nan_ok=True)
-            assert list(printed) == ["not scored" if math.isnan(one) else f"{one:.1f}" for one in bits]
+            assert list(bits) == pytest.approx(list(rows["surprisal"]), abs=0.1)
+            assert list(printed) == [f"{one:.1f}" for one in bits]
     assert [one["perplexity"] for one in readings] == pytest.approx(perplexities, rel=0.02)
     return readings, perplexities
 
@@ -200,7 +199,6 @@ def test_the_sets_download_as_a_file_that_run_contrast_reads(regular, book, mode
             "The metaphor has 201 characters, and the limit is 200",
         ),
         (["A cat.", "A c\ufffdt.", ""], "The metaphor holds a stray character, U+FFFD"),
-        (["A cat.", "A dog.", "Time"], "The anomaly is a single token"),
     ],
 )
 def test_what_cannot_be_scored_gets_a_message(regular, sentences, words):

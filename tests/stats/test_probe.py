@@ -53,3 +53,10 @@ def test_it_is_scikit_learns_ridge_on_standardised_features():
     plain = make_pipeline(StandardScaler(), Ridge(alpha=20)).fit(train.reshape(-1, 20), [1, -1] * 200)
     expected = plain.predict(test[:, 0, 0]) > plain.predict(test[:, 1, 0])
     assert 0.5 < expected.mean() < 0.8 and list(ml.linear_probe(train, test).outcome) == list(expected)
+
+
+@pytest.mark.parametrize("shared", [[0, 1], [0]], ids=["whole pairs", "one member"])
+def test_a_copy_is_never_in_both_a_training_and_a_test_fold(shared):
+    states = noise(pairs=60, layers=1, width=600)
+    states[30:, shared] = states[:30, shared]
+    assert ml.linear_probe(states).outcome.mean() == pytest.approx(0.5, abs=0.2)

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from metaphorlib import MetaphorlibError, load_corpus, load_model
+from metaphorlib import MetaphorlibError, Run, load_corpus, load_model
 from metaphorlib.corpora import download
 from metaphorlib.papers.boisson.recorded import recorded_items
 from metaphorlib.studies.scoring import score_items, score_tokens
@@ -34,12 +34,10 @@ def released(model, data):
 @pytest.mark.parametrize("data", ["cardillo", "jankowiak", "sat"])
 @pytest.mark.parametrize("model", [GPT2, ROBERTA, T5])
 def test_live_scores_are_the_authors(model, data):
-    corpus = load_corpus(data, limit=3)
-    theirs = recorded_items(model, corpus)["perplexity"]
+    run = Run("rq2_perplexity" if data == "sat" else "rq1_perplexity", model_named(model), data=data, limit=3)
+    theirs = recorded_items(model, run.corpora[0])["perplexity"]
     assert len(theirs) >= 6
-    assert list(score_items(model_named(model), corpus)["perplexity"]) == pytest.approx(
-        list(theirs), rel=1e-3
-    )
+    assert list(run.trials()["perplexity"]) == pytest.approx(list(theirs), rel=1e-3)
 
 
 @pytest.mark.parametrize("limit", [None, 5])

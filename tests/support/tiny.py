@@ -117,15 +117,22 @@ class Tiny:
             ).logits
         return logits[0, -1].log_softmax(-1)
 
-    def logprobs(self, text, context=None):
+    def logprobs(self, text, context=None, plain=False):
+        """With `plain`, no start token is added, and one token is hidden at a time."""
         if self.template == "encoder-decoder":
             ids = self.ids(text)
             return [self.next_logprobs(ids[:i], self.ids(context))[ids[i]].item() for i in range(len(ids))]
-        ids = self.ids(f"{context} {text}" if context else text)
+        encoding = self.tokenizer(f"{context} {text}" if context else text)
+        ids, words = encoding["input_ids"], encoding.word_ids()
         if self.template == "masked":
             first = len(self.ids(context)) - 1 if context else 1
-            return [self.masked_logprob(ids, place, place + 1) for place in range(first, len(ids) - 1)]
-        first = len(self.ids(context)) if context else 1
+            ends = {word: place + 1 for place, word in enumerate(words)}
+            return [
+                self.masked_logprob(ids, place, place + 1 if plain else ends[words[place]])
+                for place in range(first, len(ids) - 1)
+            ]
+        start = [0] if self.template == "causal" and not plain else []
+        ids, first = start + ids, len(start + self.ids(context)) if context else 1
         return [self.next_logprobs(ids[:i])[ids[i]].item() for i in range(first, len(ids))]
 
     def masked_logprob(self, ids, place, end):
@@ -135,8 +142,8 @@ class Tiny:
             self._known[key] = self.network(torch.tensor([masked])).logits[0, place].log_softmax(-1)
         return self._known[key][ids[place]].item()
 
-    def perplexity(self, text, context=None):
-        logprobs = self.logprobs(text, context)
+    def perplexity(self, text, context=None, plain=False):
+        logprobs = self.logprobs(text, context, plain)
         return math.exp(-sum(logprobs) / len(logprobs))
 
     def greedy(self, prompt, count):

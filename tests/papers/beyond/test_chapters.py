@@ -32,16 +32,16 @@ def notebook(chapter, **parameters):
 
 
 def test_metanovs_words_give_the_independent_figures(tmp_path):
-    command = ["score", "metanov", "--by", "word", "--model", GPT2, "--score-first-token"]
+    command = ["score", "metanov", "--by", "word", "--model", GPT2]
     words = table(in_process(*command, cwd=tmp_path).stdout).query("critical")
     assert dict(words["label"].value_counts()) == {"novel": 100, "conventional": 100}
-    for column, expected in {"surprisal": 0.511, "uncorrected": 0.492}.items():
+    for column, expected in {"surprisal": 0.494, "uncorrected": 0.492}.items():
         test = stats.mannwhitneyu(
             *(words[column][words["label"] == one] for one in ("novel", "conventional"))
         )
         assert 2 * test.statistic / 100**2 - 1 == pytest.approx(expected, abs=0.001)
     summary = ml.load_summaries("beyond_novelty", own=False)
-    assert ml.lookup(summary, "rank_biserial", model=GPT2).value == pytest.approx(0.511, abs=0.001)
+    assert ml.lookup(summary, "rank_biserial", model=GPT2).value == pytest.approx(0.494, abs=0.001)
 
 
 def test_the_stored_figures_are_near_the_independent_ones():
@@ -56,7 +56,6 @@ def test_the_stored_figures_are_near_the_independent_ones():
         assert found("beyond_probe", "accuracy", method=method, data="cardillo") == pytest.approx(
             expected, abs=0.04
         )
-    assert found("beyond_association", "accuracy", method="intact") == found("rq2_perplexity", "accuracy")
 
 
 @pytest.mark.parametrize("chapter", ["beyond_text", "beyond_novelty", "beyond_meaning", "beyond_association"])
