@@ -62,7 +62,7 @@ page.few_sets(min(corpus.sets for corpus in run.corpora))
 if not run.stored_only:
     words = ml.score_words(run.model, run.corpora[0].sample(1), from_start=True)
     marked = words.loc[words["critical"], ["label", "word", "uncorrected", "surprisal"]]
-    print(words.loc[words["label"] == "metaphor", "sentence"].iloc[0])
+    print(words["sentence"].iloc[0])
     page.table(marked, "The marked word and its substitutes, in bits")
 
 # %% [markdown]

@@ -210,7 +210,7 @@ def test_no_start_or_pad_token_and_left_padding_change_nothing(tmp_path, family)
         [tiny.greedy(text, 4) for text in SENTENCES], skip_special_tokens=True
     )
     assert [answer.text for answer in model.generate(SENTENCES, max_new_tokens=4)] == expected
-    with pytest.raises(ml.MetaphorlibError, match="no start or end token.*--no-score-first-token"):
+    with pytest.raises(ml.MetaphorlibError, match=r"no start or end token.*--no-score-first-token"):
         ml.load_model(tiny.folder).perplexity(SENTENCES)
 
 

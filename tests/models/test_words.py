@@ -105,7 +105,7 @@ def test_a_critical_word_has_one_surprisal_whatever_follows_it(gpt2):
     assert list(words.query("item == 1")["word"][2:4]) == ["curdled", ","]
     expected = reference(*gpt2, "Her argument", "curdled", [gpt2[1].bos_token_id])
     for item in range(len(texts)):
-        assert both(words.query("critical and item == @item")) == expected
+        assert both(words[words["critical"] & (words["item"] == item)]) == expected
 
 
 def test_a_word_in_a_script_without_spaces_gets_no_term_for_its_end():
