@@ -32,8 +32,10 @@ from .stats.clustered import clustered_proportion as clustered_proportion
 from .stats.contrasts import condition_effect as condition_effect
 from .stats.contrasts import rank_correlation as rank_correlation
 from .stats.effects import median_ratio as median_ratio
+from .stats.estimates import bonferroni as bonferroni
 from .stats.estimates import proportion as proportion
 from .stats.ordinal import guessing_p as guessing_p
+from .stats.ordinal import mean_score as mean_score
 from .stats.ordinal import ordinal_regression as ordinal_regression
 from .stats.probe import linear_probe as linear_probe
 from .studies.answers import read_choice as read_choice

@@ -86,7 +86,7 @@ page.browse(solved[list(NAMES)], "Every question, by its right option", ["kind",
 # ## Accuracy
 #
 # The share that is `retained` is a control's accuracy above chance, over that with both words. It is given
-# only if the model is clearly above chance with both, and its interval is a bootstrap over questions.
+# only if the model is clearly above chance with both, and its interval is Fieller's, over questions.
 
 # %%
 accuracy = [

@@ -22,7 +22,7 @@ from metaphorlib.studies import summaries
 from metaphorlib.studies.contract import Study
 from metaphorlib.studies.sources import Live, Source
 from metaphorlib.studies.stored import CHECKED_SETS, Stored, beside_stored
-from metaphorlib.studies.versions import make_current
+from metaphorlib.studies.versions import made_from, make_current, own_files
 
 _VERSIONS = ("metaphorlib", "torch", "transformers", "scipy", "pandas")
 _PAPERS_CONVENTION = {
@@ -75,6 +75,10 @@ class BaseRun:
             one.name: study.materials(one, self.parameters, self.encoding) for one in self.corpora
         }
         self._files = [_checksum(Path(file).expanduser()) for file in self.parameters.files()]
+        files = [*own_files(self.data), *self.parameters.files()]
+        self._made_from = made_from(files, source.provenance()["model"])
+        # What `trials` last gave, and its summary, so that `save` can tell them from a notebook's own.
+        self._own_trials = self._own_summary = pd.DataFrame()
 
     def provenance(self) -> dict[str, Any]:
         """The model, options, parameters, data and library versions behind the results."""
@@ -138,7 +142,8 @@ class BaseRun:
         """The trials on every corpus, which is named in `data`, with the other columns of a user's file."""
         source = self.source
         work = partial(self._trials, source, self.corpora)
-        return source.model.despite_botches(work) if isinstance(source, Live) else work()
+        self._own_trials = source.model.despite_botches(work) if isinstance(source, Live) else work()
+        return self._own_trials.copy()
 
     def live_check(self) -> pd.DataFrame:
         """For stored numbers: the live trials of a few sets, each beside what is stored and with `agrees`.
@@ -196,18 +201,33 @@ class BaseRun:
 
     def summarise(self, trials: pd.DataFrame) -> pd.DataFrame:
         """A row per statistic: `data`, `method`, `group`, `measure`, `value`, `low`, `high`, `p` and `n`."""
-        return summarise(self.study, trials)
+        summary = summarise(self.study, trials)
+        if trials.equals(self._own_trials):
+            self._own_summary = summary.copy()
+        return summary
 
     def save(self, summary: pd.DataFrame, folder: Path | None = None) -> None:
-        """Add the summary to the book's results folder, where the comparison chapters find it, and say so."""
+        """Add the summary to the book's results folder, where the comparison chapters find it, and say so.
+
+        A summary of altered trials, or with altered rows, is refused: it would take the place of the run's.
+        """
         file = (folder or summaries.own_folder()) / self.chapter / f"{self.id}.json"
         heading = {"label": self.label, "paper_id": self.paper_id, "provenance": self.provenance()}
-        summaries.write(
-            file, heading | ({} if folder else {"recipe": {"data": self.data, **self.reading}}), summary
-        )
+        in_book = file.parents[1].resolve() == summaries.own_folder().resolve()
+        if in_book:
+            self._refuse_altered(summary)
+            heading |= {"recipe": {"data": self.data, **self.reading}, "made_from": self._made_from}
+        summaries.write(file, heading, summary)
         print(f"Saved the summary of {self.label} as {file}", file=sys.stderr)
-        if not folder:
+        if in_book:
             make_current(self.chapter, self.id)
+
+    def _refuse_altered(self, summary: pd.DataFrame) -> None:
+        if not (summary.equals(self._own_summary) or summary.equals(self.summarise(self.trials()))):
+            raise MetaphorlibError(
+                f"This summary is not what {self.chapter} gives for {self.label}, so it cannot be saved as "
+                "that run's. To keep it, give `save` a folder of your own, or use `summary.to_csv`."
+            )
 
     def _corpus(self, name: str) -> Corpus:
         reading = {"limit": None} | self.reading | self.parameters.reading()

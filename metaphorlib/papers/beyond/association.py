@@ -23,8 +23,8 @@ from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.corpora.items import four_terms
 from metaphorlib.models.base import Model
 from metaphorlib.papers.boisson.rq2_perplexity import CHANCE
-from metaphorlib.stats.effects import mean_test
-from metaphorlib.stats.estimates import Estimate, bootstrap, proportion
+from metaphorlib.stats.effects import mean_test, ratio_of_means
+from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies import choice
 from metaphorlib.studies.contract import SMALL, Parameters, Storage, Study, outcomes_of, summary_of
 from metaphorlib.studies.scoring import score_items
@@ -73,15 +73,7 @@ def _measures(group: str, questions: pd.DataFrame) -> Iterator[tuple[str, str, s
             yield method, group, "loss", mean_test(intact - solved)
             # The ratio means nothing unless there is clearly something to retain.
             if group == "all" and proportion(intact).low > CHANCE:
-                yield method, group, "retained", _retained(solved, intact)
-
-
-def _retained(solved: np.ndarray, intact: np.ndarray) -> Estimate:
-    def ratio(drawn: np.ndarray, axis: int) -> np.ndarray:
-        above, below = (one[drawn.astype(int)].mean(axis) - CHANCE for one in (solved, intact))
-        return above / np.maximum(below, 1e-9)
-
-    return bootstrap(ratio, np.arange(len(intact)))
+                yield method, group, "retained", ratio_of_means(solved - CHANCE, intact - CHANCE)
 
 
 STUDY = Study(

@@ -11,7 +11,7 @@
     for (const notice of element.children) notice.hidden = !notice.matches(".ml-from-disk");
     return;
   }
-  const { model, version, sizes, folded, garbled, unspaced, mostCharacters } = manifest;
+  const { model, version, sizes, folded, garbled, straySpace, unspaced, mostCharacters } = manifest;
   const folder = new URL(`../_playground/${version}/`, document.currentScript.src);
   const addresses = Object.keys(sizes).map((name) => new URL(name, folder));
   const total = Object.values(sizes).reduce((sum, size) => sum + size);
@@ -19,7 +19,10 @@
   const sentenceCase = (text) => text[0].toUpperCase() + text.slice(1);
 
   // As the library reads a cell of a file.
-  const tidy = (text) => [...text].map((one) => folded[one] ?? one).join("").normalize("NFC").split(" ").filter(Boolean).join(" ");
+  const tidy = (text) => {
+    const plain = [...text].map((one) => folded[one] ?? one).join("").normalize("NFC");
+    return plain.split(" ").filter(Boolean).join(" ").replace(new RegExp(straySpace, "g"), "$1$2");
+  };
   const fault = (text) => {
     const [length, stray] = [[...text].length, text.match(new RegExp(garbled, "u"))];
     if (length > mostCharacters) return `has ${length.toLocaleString("en")} characters, and the limit is ${mostCharacters}. Shorten it.`;
