@@ -173,13 +173,14 @@ def test_by_word_has_the_users_columns_and_says_what_a_model_cannot_give(command
     assert "no word-boundary correction" in printed.err and "after the English is" in printed.err
 
 
-def test_a_critical_word_that_opens_its_sentence_is_counted_as_left_out(study, tmp_path):
+def test_a_critical_word_that_opens_its_sentence_is_left_out_only_on_request(study, tmp_path):
     (file := tmp_path / "mine.csv").write_text(
         "label,sentence\nx,<b>Ice</b> melts\nx,It <b>melts</b>\ny,It <b>sings</b>\n"
     )
-    _, trials, _, notes = study("contrast", file)
+    name, trials, _, notes = study("contrast", file, "--no-score-first-token")
     assert list(trials["surprisal"].isna()) == [True, False, False] and "critical word: 1." in notes
-    assert study("contrast", file, "--score-first-token")[1]["surprisal"].notna().all()
+    assert "--no-score-first-token" in Path(name, "recipe.sh").read_text()
+    assert study("contrast", file)[1]["surprisal"].notna().all()
 
 
 def test_compare_pairs_the_sets_that_two_runs_share(command, study):
@@ -193,10 +194,12 @@ def test_compare_pairs_the_sets_that_two_runs_share(command, study):
         for one in (ours, theirs)
     )
     found = table(command("compare", first, second).out)
-    assert list(found) == ["measure", "group", "first", "second", "difference", "low", "high", "p", "n"]
-    test = stats.ttest_rel(a, b)
-    expected = [a.mean(), b.mean(), a.mean() - b.mean(), *test.confidence_interval(), test.pvalue, 40]
-    assert list(found.query("group == 'all'").iloc[0, 2:]) == pytest.approx(expected)
+    assert ",".join(found) == "measure,group,first,second,difference,low,high,p,n,level,note"
+    test, level = stats.ttest_rel(a, b), 1 - 0.05 / 3
+    expected = [a.mean(), b.mean(), a.mean() - b.mean(), *test.confidence_interval(level)]
+    expected += [min(1, 3 * test.pvalue), 40, level]
+    assert list(found.query("group == 'all'").iloc[0, 2:-1]) == pytest.approx(expected)
+    assert len(found) == 3 and found["note"].isna().all()
 
 
 def test_compare_matches_sets_by_their_text(command, study, tmp_path):
@@ -231,7 +234,7 @@ def test_an_export_keeps_text_as_text_and_its_recipe_repeats_the_run(command, st
         ml.load_model(SMALL).perplexity(trials["sentence"]), rel=1e-14
     )
     assert summary["value"][0] == pytest.approx(math.log2(trials["perplexity"][::2].prod()) / 4, rel=1e-12)
-    assert f"{label} vs b" in ElementTree.parse(f"{name}/difference.svg").getroot().itertext()
+    assert f"{label} vs b" in " ".join(ElementTree.parse(f"{name}/difference.svg").getroot().itertext())
     assert Path(name, "difference.pdf").read_bytes().startswith(b"%PDF")
     assert latex_text(f"{label} vs b") in Path(name, "difference.tex").read_text()
     assert run_bash(Path(name, "recipe.sh").read_text().rstrip() + " --no-site").split() == [name]
@@ -252,9 +255,11 @@ def test_latex_prints_every_character_as_itself():
 
 def test_a_summary_of_the_first_release_can_be_exported(command):
     shutil.copytree(Path(__file__).parent / "formats" / "1", ".", dirs_exist_ok=True)
-    ml.Run("rq1_perplexity", SMALL, data="pairs.csv").trials()
+    ml.Run("rq1_perplexity", SMALL, data="pairs.csv", options={"score_first_token": False}).trials()
     command("export", "distilgpt2-1cd94e1c", "old")
     assert len(pd.read_csv("old/trials.csv")) == 4
+    repeated = command(*shlex.split(Path("old/recipe.sh").read_text(), comments=True)[1:], "--no-site")
+    assert repeated.out.split() == ["distilgpt2-1cd94e1c"]
 
 
 def test_the_tutorials_commands_run_as_written(command):
@@ -263,8 +268,11 @@ def test_the_tutorials_commands_run_as_written(command):
     )
     run_bash("".join(steps))
     assert table(Path("words.csv").read_text())["critical"].sum() == 24
-    assert "surprisal_difference" in set(pd.read_csv("comparison.csv")["measure"])
-    assert "novel vs literal" in Path("paper/difference.tex").read_text()
+    comparison = pd.read_csv("comparison.csv")
+    assert "surprisal_difference" in set(comparison["measure"]) and list(comparison["level"]) == [0.99] * 5
+    assert re.search(
+        r"97\.5\\% interval.*novel vs literal", Path("paper/difference.tex").read_text(), re.DOTALL
+    )
     assert Path("paper/difference.pdf").is_file() and Path("paper/difference_controlled.svg").is_file()
 
 

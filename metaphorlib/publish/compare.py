@@ -1,34 +1,54 @@
 """Two runs, compared on the sets of stimuli that they share."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.papers.chapters import study_of
+from metaphorlib.publish import recipes
 from metaphorlib.publish.records import Record
 from metaphorlib.stats.effects import mean_test
 
-COLUMNS = ["measure", "group", "first", "second", "difference", "low", "high", "p", "n"]
+COLUMNS = ["measure", "group", "first", "second", "difference", "low", "high", "p", "n", "level", "note"]
+
+_QUANTITIES = {
+    "causal": "a causal model's surprisal",
+    "masked": "a masked model's pseudo-surprisal",
+    "encoder-decoder": "an encoder-decoder's surprisal, which covers only the sentence's second half",
+}
+_CONVENTIONS = {
+    ("score_first_token", True): "scores the first token",
+    ("score_first_token", False): "leaves the first token unscored",
+    ("masking", "token"): "masks one token at a time",
+    ("masking", "within-word"): "masks a word's later pieces too",
+}
 
 
 def compare(first: Record, second: Record) -> pd.DataFrame:
-    """A row per measure and group: both means, and a paired t-test of the first less the second, over sets.
+    """Return a row per measure and group: both means, and a paired t-test of the first less the second.
 
-    Sets are matched by their text, whatever they or their files are called.
+    The unit is the set. Sets are matched by their text, whatever they or their files are called, and a
+    repeated one counts once. Intervals and p-values are corrected for the number of rows (Bonferroni).
+    The `note` says where the two runs did not measure the same quantity.
     """
     names = f"{first.file.stem} and {second.file.stem}"
     keys = ["measure", "group", "stimuli"]
-    ours, theirs = _by_set(first), _by_set(second).groupby(keys, as_index=False)["value"].mean()
+    ours = _by_set(first)
+    theirs = _by_set(second).groupby(keys, as_index=False).agg({"value": "mean", "data": "first"})
     if not ours["stimuli"].isin(theirs["stimuli"]).any():
         raise MetaphorlibError(f"{names} share no items: no set of stimuli has the same text in both.")
     both = ours.merge(theirs, on=keys, suffixes=("_first", "_second"))
     if both.empty:
         raise MetaphorlibError(f"{names} share items, but not a measure of them under the same label.")
-    if both["data"].nunique() > 1:
-        both["group"] = both["data"] + ": " + both["group"]
-    rows = []
-    for key, sets in both.groupby(["measure", "group"], sort=False):
+    if both["data_first"].nunique() > 1:
+        both["group"] = both["data_first"] + ": " + both["group"]
+    rows, comparisons = [], both.groupby(["measure", "group"], sort=False)
+    for (measure, group), sets in comparisons:
         a, b = sets["value_first"], sets["value_second"]
-        rows.append((*key, a.mean(), b.mean(), *mean_test(a - b)))
+        difference = mean_test(a - b, comparisons.ngroups)
+        note = " ".join(_mismatches(first, second, sets))
+        rows.append((measure, group, a.mean(), b.mean(), *difference, difference.level, note))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -40,3 +60,42 @@ def _by_set(record: Record) -> pd.DataFrame:
         parts.append(rows.assign(data=name, stimuli=rows["set"].map(record.stimuli[name])))
     keys = ["data", "measure", "group", "stimuli"]
     return pd.concat(parts).groupby(keys, sort=False, as_index=False)["value"].mean()
+
+
+def _mismatches(first: Record, second: Record, sets: pd.DataFrame) -> Iterator[str]:
+    """Say how the two runs' bits differ in kind. Accuracies and other scores mean the same for any model."""
+    measure = sets["measure"].iloc[0].removesuffix("_difference")
+    if measure not in ("surprisal", "log2_perplexity"):
+        return
+    ours, theirs = first.provenance, second.provenance
+    kinds = [_QUANTITIES[known["architecture"]] for known in (ours, theirs)]
+    if kinds[0] != kinds[1]:
+        yield f"These are different quantities: the first is {kinds[0]}, and the second is {kinds[1]}."
+    # A masked model hides a word's later pieces whatever its options, when it scores by word.
+    elif not (measure == "surprisal" and ours["architecture"] == "masked"):
+        a, b = _convention(first, sets["data_first"]), _convention(second, sets["data_second"])
+        if a != b:
+            yield f"The scoring differs: the first run {a}, and the second {b}."
+        a, b = _word_rule(first), _word_rule(second)
+        if measure == "surprisal" and a != b:
+            yield f"The words are scored differently: the first run has {a}, and the second has {b}."
+    if measure == "log2_perplexity" and _model_of(first) != _model_of(second):
+        yield "These are means per token, which are comparable only if both models have the same tokenizer."
+
+
+def _convention(record: Record, data: pd.Series) -> str:
+    scoring = recipes.scoring(record.file)
+    held = {option for name in data.unique() for option in scoring[name].items()}
+    return " or ".join(sorted(_CONVENTIONS[option] for option in held))
+
+
+def _word_rule(record: Record) -> str:
+    """Name the correction for word boundaries that a run's word surprisals have."""
+    known = record.provenance
+    if known["architecture"] != "causal" or "server" in known:
+        return "no word-boundary correction"
+    return "the word-boundary correction" if "scoring" in known else "an earlier word-boundary correction"
+
+
+def _model_of(record: Record) -> str:
+    return str(record.provenance["model"]).removeprefix("stored:").removeprefix("recorded:")

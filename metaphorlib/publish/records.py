@@ -5,21 +5,21 @@ they are made again from the model's cached outputs, or from the library's store
 """
 
 import json
-import shlex
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from metaphorlib.corpora import NAMES, Corpus
+from metaphorlib.corpora import Corpus
 from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.cache import OutputCache, key_of
 from metaphorlib.papers import STUDIES
 from metaphorlib.papers.chapters import Run, study_of
 from metaphorlib.paths import project_root
+from metaphorlib.publish import recipes
 from metaphorlib.studies import summaries
 from metaphorlib.studies.run import BaseRun
 from metaphorlib.studies.stored import PREFIX, Stored
@@ -40,6 +40,10 @@ class Record:
     def chapter(self) -> str:
         return self.file.parent.name
 
+    @property
+    def provenance(self) -> dict[str, Any]:
+        return dict(summaries.read(self.file)["provenance"])
+
 
 def keep(run: BaseRun) -> None:
     """Do a run, save its summary and keep its trials."""
@@ -54,7 +58,7 @@ def keep(run: BaseRun) -> None:
         trials.astype(object).where(trials.notna(), None).to_dict("list"), default=lambda one: one.item()
     )
     kept = {"rows": rows, "types": trials.dtypes.astype(str).to_dict(), "stimuli": _stimuli(run.corpora)}
-    OutputCache().put("", {_key(run.id): kept})
+    OutputCache().put("", {_key(run.id): kept | {"counted_once": True}})
 
 
 def find(name: str) -> Record:
@@ -74,72 +78,38 @@ def find(name: str) -> Record:
             f"{name} is a run of your own notebook, which keeps no trials for this command."
         )
     if kept := OutputCache().get([_key(name)]).get(_key(name)):
-        return Record(file, pd.DataFrame(json.loads(kept["rows"])).astype(kept["types"]), kept["stimuli"])
+        trials = pd.DataFrame(json.loads(kept["rows"])).astype(kept["types"])
+        record = Record(file, trials, kept["stimuli"])
+        return record if kept.get("counted_once") else _without_repeats(record)
     for verbatim in (False, True):
         with suppress(MetaphorlibError):
-            arguments: dict[str, Any] = {"verbatim": verbatim} | recipe(file)
+            arguments: dict[str, Any] = {"verbatim": verbatim} | recipes.arguments(file)
             run = Run(file.parent.name, **arguments)
             if run.id == name and not run.pending().requests:
                 return Record(file, run.trials(), _stimuli(run.corpora))
     with suppress(MetaphorlibError):
         if (summaries.STORED / file.parent.name / file.name).is_file():
-            chapter, given = file.parent.name, recipe(file)
+            chapter, given = file.parent.name, recipes.arguments(file)
             stored = BaseRun(chapter, study_of(chapter), Stored(PREFIX + given["model"]), given["data"], {})
             record = Record(file, stored.trials(), _stimuli(stored.corpora))
             print(f"Using the stored numbers of {name}, which have no prompts or answers.", file=sys.stderr)
             return record
+    server = summaries.read(file)["provenance"].get("server")
+    where = f", on the server at {server}" if server else ""
     raise MetaphorlibError(
-        f"The trials of {name} are not in the cache. Repeat the run first:\n  {command(file)}"
+        f"The trials of {name} are not in the cache. Repeat the run first{where}:\n  {recipes.command(file)}"
     )
 
 
-def recipe(file: Path) -> dict[str, Any]:
-    """The arguments of `Run` behind a summary, with the model's commit. An older summary implies them."""
-    content = summaries.read(file)
-    known = content["provenance"]
-    implied = {
-        "data": [_located(corpus) for corpus in known["data"]],
-        "limit": max((one["sets"] for one in known["data"] if one["sets"] < one["total_sets"]), default=None),
-    }
-    on_hub = known["source"] == "live" and "revision" in known and not Path(known["model"]).is_absolute()
-    options = known["options"] | ({"revision": known["revision"]} if on_hub else {})
-    return {
-        "model": known["model"],
-        **content.get("recipe", implied),
-        "options": options,
-        "parameters": known["parameters"],
-    }
-
-
-def command(file: Path) -> str:
-    """The command that repeats a run, in the book's folder."""
-    given = recipe(file)
-    flags = given.pop("options") | {name: given.get(name) for name in ("limit", "encoding", "verbatim")}
-    words = ["metaphorlib", "run", file.parent.name, f"--model={given['model']}"]
-    words += [f"--data={name}" for name in given["data"]]
-    for role, headings in given.get("columns", {}).items():
-        words += [
-            f"--column={role}={one}" for one in (headings if isinstance(headings, list) else [headings])
-        ]
-    if "thinking" in flags:
-        flags["thinking"] = "on" if flags["thinking"] else "off"
-    words += [
-        f"--{name.replace('_', '-')}" + f"={value}" * (value is not True)
-        for name, value in flags.items()
-        if value
-    ]
-    for name, value in given["parameters"].items():
-        words += ["-p", name, ",".join(value) if isinstance(value, list) else str(value)]
-    server = summaries.read(file)["provenance"].get("server")
-    return f"OPENAI_BASE_URL={shlex.quote(str(server))} " * bool(server) + shlex.join(words)
-
-
-def _located(corpus: dict[str, Any]) -> str:
-    """A corpus's name or, as an older summary has only a file's name, the book's first file so named."""
-    if corpus["origin"] != "user" or corpus["name"] in NAMES:
-        return str(corpus["name"])
-    found = (file for file in sorted(project_root().rglob("*")) if file.name == corpus["name"])
-    return str(next(found, corpus["name"]))
+def _without_repeats(record: Record) -> Record:
+    """Leave out the repeated sets of a user's file, which trials in an older cache may hold."""
+    repeats = pd.Series(False, record.trials.index)
+    for corpus in (one for one in record.provenance["data"] if one["origin"] == "user"):
+        sets = pd.Series(record.stimuli[corpus["name"]])
+        if again := list(sets.index[sets.duplicated()]):
+            print(f"Note on {corpus['title']}: repeated sets left out: {len(again):,}.", file=sys.stderr)
+            repeats |= (record.trials["data"] == corpus["name"]) & record.trials["set"].isin(again)
+    return replace(record, trials=record.trials[~repeats].reset_index(drop=True))
 
 
 def _stimuli(corpora: list[Corpus]) -> dict[str, dict[str, str]]:

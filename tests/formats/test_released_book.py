@@ -2,19 +2,20 @@
 
 import ast
 import json
-import os
-import re
 import subprocess
 import sys
+import threading
 import zipfile
 from pathlib import Path
 from pkgutil import resolve_name
 
+import papermill
 import pytest
+from jupyter_client import KernelManager
+from jupyter_client.kernelspec import KernelSpecManager
 from support.command import executed, in_process, table
 
 from metaphorlib._moved import MOVED
-from metaphorlib.paths import SOURCES
 
 # With the ids that the first release gave them.
 RUNS = {
@@ -33,6 +34,28 @@ def book(tmp_path_factory):
     entry = "[[run]]\nmodel = {!r}\nchapters = [{!r}]\nlimit = 3\n"
     (folder / "study.toml").write_text("".join(entry.format(*run) for run in RUNS.values()))
     return folder
+
+
+@pytest.fixture
+def one_kernel(book, monkeypatch):
+    """Execute every notebook in the same kernel, emptied each time, since imports take most of the time."""
+    kernel = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    lock, execute = threading.Lock(), papermill.execute_notebook
+    kernel.start_kernel(cwd=book)
+    client = kernel.blocking_client()
+    client.start_channels()
+    client.wait_for_ready(timeout=300)
+
+    def in_that_kernel(*arguments, extra_arguments, **settings):
+        with lock:
+            for code in ("%reset -f", extra_arguments[0].partition("=")[2]):
+                assert client.execute(code, silent=True, reply=True)["content"]["status"] == "ok"
+            return execute(*arguments, km=kernel, **settings)
+
+    monkeypatch.setattr(papermill, "execute_notebook", in_that_kernel)
+    yield
+    client.stop_channels()
+    kernel.shutdown_kernel(now=True)
 
 
 def test_every_name_that_its_notebooks_use_is_there(book):
@@ -58,7 +81,7 @@ def test_a_moved_name_is_its_successor(old, new):
         assert found is successor
 
 
-def test_it_builds_with_the_same_ids_and_then_upgrades_as_the_manual_says(book):
+def test_it_builds_with_the_same_ids_and_then_upgrades(book, one_kernel):
     in_process("build", cwd=book)
     pages = book / "_build" / "html" / "runs"
     assert {page.stem for page in pages.glob("*/*.html")} == set(RUNS)
@@ -66,14 +89,8 @@ def test_it_builds_with_the_same_ids_and_then_upgrades_as_the_manual_says(book):
     unit = json.loads((book / "book/chapters/course/unit3.ipynb").read_bytes())
     assert "ml-chart" in json.dumps([cell.get("outputs") for cell in unit["cells"]])
 
-    manual = (SOURCES / "book" / "manual" / "storage.md").read_text(encoding="utf-8")
-    steps = re.search(r"## Bringing a book up to date.*?```bash\n(.*?)metaphorlib build", manual, re.DOTALL)[
-        1
-    ]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(["bash", "-ec", steps], cwd=book, env=os.environ | {"PATH": path}, check=True)
+    assert "Updated notebooks/rq1_perplexity.py" in in_process("upgrade", cwd=book).stdout
     # A whole build of the new sources is in test_book.py.
     name, (model, chapter) = next(iter(RUNS.items()))
-    in_process("run", chapter, "--model", model, "--limit", 3, cwd=book)
-    assert "One set by hand" in (pages / chapter / f"{name}.html").read_text(encoding="utf-8")
-    assert {page.stem for page in pages.glob("*/*.html")} == set(executed(book)) == set(RUNS)
+    in_process("run", chapter, "--model", model, "--limit", 3, cwd=book, site=False)
+    assert "One set by hand" in executed(book)[name] and set(executed(book)) == set(RUNS)

@@ -1,0 +1,102 @@
+"""How to repeat a run, worked out from its summary: as arguments of `Run`, as a command and as a script."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from metaphorlib.corpora import NAMES
+from metaphorlib.models.options import PLAIN_SCORING, ModelOptions
+from metaphorlib.papers.chapters import scores_text
+from metaphorlib.paths import project_root
+from metaphorlib.studies import summaries
+
+# The reader's key goes wherever OPENAI_BASE_URL points, so a recipe checks that address and never sets it.
+_SERVER_CHECK = """\
+server={server}
+yours=$(printf %s "${{OPENAI_BASE_URL:-https://api.openai.com/v1}}" | sed 's|//.*@|//|; s|[?#].*||; s|/*$||')
+if [ "$yours" != "$server" ]; then
+  printf '%s\\n' "This run used the server at $server. To use it, set OPENAI_BASE_URL to that address," \\
+    "and first make sure that your API key is one for that server." >&2
+  exit 1
+fi
+"""
+
+
+def arguments(file: Path) -> dict[str, Any]:
+    """Return the arguments of `Run` behind a summary, with the model's commit and the way it scored."""
+    content = summaries.read(file)
+    known = content["provenance"]
+    options = dict(known["options"])
+    if known["source"] == "live":
+        if "revision" in known and not Path(known["model"]).is_absolute():
+            options["revision"] = known["revision"]
+        first, *others = scoring(file).values()
+        if all(other == first for other in others):
+            options |= first
+    return {
+        "model": known["model"],
+        **(content.get("recipe") or _implied_reading(known["data"])),
+        "options": options,
+        "parameters": known["parameters"],
+    }
+
+
+def scoring(file: Path) -> dict[str, dict[str, Any]]:
+    """Return the scoring option that held for each of a run's corpora, if its model scored any text.
+
+    A summary that does not record this was scored plainly, unless its options say otherwise.
+    """
+    known = summaries.read(file)["provenance"]
+    if "scoring" in known:
+        return dict(known["scoring"])
+    named = {name: known["options"].get(name, plain) for name, plain in PLAIN_SCORING.items()}
+    only_chats = "server" in known and known["options"].get("endpoint") != "completions"
+    scored = scores_text(file.parent.name) and not only_chats
+    held = ModelOptions(**named).scoring(known.get("architecture")) if scored else {}
+    return {corpus["name"]: held for corpus in known["data"]}
+
+
+def command(file: Path) -> str:
+    """Write the command that repeats a run, in the book's folder."""
+    given = arguments(file)
+    words = ["metaphorlib", "run", file.parent.name, f"--model={given['model']}"]
+    words += [f"--data={name}" for name in given["data"]]
+    for role, headings in given.get("columns", {}).items():
+        words += [
+            f"--column={role}={one}" for one in (headings if isinstance(headings, list) else [headings])
+        ]
+    reading = {name: given[name] for name in ("limit", "encoding", "verbatim") if given.get(name)}
+    words += [_flag(name, value) for name, value in (given["options"] | reading).items()]
+    for name, value in given["parameters"].items():
+        words += ["-p", name, ",".join(value) if isinstance(value, list) else str(value)]
+    return shlex.join(words)
+
+
+def script(file: Path) -> str:
+    """Write `recipe.sh`: the command, after a check that the reader has chosen the run's server, if any."""
+    server = summaries.read(file)["provenance"].get("server")
+    check = _SERVER_CHECK.format(server=shlex.quote(str(server))) if server else ""
+    return f"#!/bin/sh\n# Repeats the run {file.stem}, in the book's folder.\n{check}{command(file)}\n"
+
+
+def _flag(option: str, value: Any) -> str:
+    name = option.replace("_", "-")
+    if option == "thinking":
+        return f"--thinking={'on' if value else 'off'}"
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    return f"--{name}={value}"
+
+
+def _implied_reading(corpora: list[dict[str, Any]]) -> dict[str, Any]:
+    """Work out the data and the limit of a summary that has no `recipe`."""
+    samples = [corpus["sets"] for corpus in corpora if corpus["sets"] < corpus["total_sets"]]
+    return {"data": [_located(corpus) for corpus in corpora], "limit": max(samples, default=None)}
+
+
+def _located(corpus: dict[str, Any]) -> str:
+    """A corpus's name or, as an older summary has only a file's name, the book's first file so named."""
+    if corpus["origin"] != "user" or corpus["name"] in NAMES:
+        return str(corpus["name"])
+    found = (file for file in sorted(project_root().rglob("*")) if file.name == corpus["name"])
+    return str(next(found, corpus["name"]))
