@@ -22,7 +22,7 @@ fi
 """
 
 
-def arguments(file: Path) -> dict[str, Any]:
+def recipe(file: Path) -> dict[str, Any]:
     """Return the arguments of `Run` behind a summary, with the model's commit and the way it scored."""
     content = summaries.read(file)
     known = content["provenance"]
@@ -58,7 +58,7 @@ def scoring(file: Path) -> dict[str, dict[str, Any]]:
 
 def command(file: Path) -> str:
     """Write the command that repeats a run, in the book's folder."""
-    given = arguments(file)
+    given = recipe(file)
     words = ["metaphorlib", "run", file.parent.name, f"--model={given['model']}"]
     words += [f"--data={name}" for name in given["data"]]
     for role, headings in given.get("columns", {}).items():

@@ -19,7 +19,7 @@ from metaphorlib.models.cache import OutputCache, key_of
 from metaphorlib.papers import STUDIES
 from metaphorlib.papers.chapters import Run, study_of
 from metaphorlib.paths import project_root
-from metaphorlib.publish import recipes
+from metaphorlib.publish.recipes import command, recipe
 from metaphorlib.studies import summaries
 from metaphorlib.studies.run import BaseRun
 from metaphorlib.studies.stored import PREFIX, Stored
@@ -83,13 +83,13 @@ def find(name: str) -> Record:
         return record if kept.get("counted_once") else _without_repeats(record)
     for verbatim in (False, True):
         with suppress(MetaphorlibError):
-            arguments: dict[str, Any] = {"verbatim": verbatim} | recipes.arguments(file)
+            arguments: dict[str, Any] = {"verbatim": verbatim} | recipe(file)
             run = Run(file.parent.name, **arguments)
             if run.id == name and not run.pending().requests:
                 return Record(file, run.trials(), _stimuli(run.corpora))
     with suppress(MetaphorlibError):
         if (summaries.STORED / file.parent.name / file.name).is_file():
-            chapter, given = file.parent.name, recipes.arguments(file)
+            chapter, given = file.parent.name, recipe(file)
             stored = BaseRun(chapter, study_of(chapter), Stored(PREFIX + given["model"]), given["data"], {})
             record = Record(file, stored.trials(), _stimuli(stored.corpora))
             print(f"Using the stored numbers of {name}, which have no prompts or answers.", file=sys.stderr)
@@ -97,7 +97,7 @@ def find(name: str) -> Record:
     server = summaries.read(file)["provenance"].get("server")
     where = f", on the server at {server}" if server else ""
     raise MetaphorlibError(
-        f"The trials of {name} are not in the cache. Repeat the run first{where}:\n  {recipes.command(file)}"
+        f"The trials of {name} are not in the cache. Repeat the run first{where}:\n  {command(file)}"
     )
 
 

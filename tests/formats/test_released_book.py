@@ -33,6 +33,9 @@ def book(tmp_path_factory):
     zipfile.ZipFile(Path(__file__).parent / "1" / "book.zip").extractall(folder)
     entry = "[[run]]\nmodel = {!r}\nchapters = [{!r}]\nlimit = 3\n"
     (folder / "study.toml").write_text("".join(entry.format(*run) for run in RUNS.values()))
+    # This unit asserts a result that needs the first token unscored. The step is the changelog's.
+    unit = folder / "notebooks" / "course" / "unit2.py"
+    unit.write_bytes(unit.read_bytes().replace(b'gpt2")', b'gpt2", score_first_token=False)', 1))
     return folder
 
 
