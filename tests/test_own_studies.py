@@ -59,7 +59,7 @@ def study(command):
 
 def test_typographic_quotes_score_as_plain_ones_unless_verbatim(command):
     folded, typed = (
-        command("score", CASES / "typographic-quotes.csv", "--model", GPT2, *more)
+        command("score", CASES / "typographic-quotes.csv", "--model", GPT2, "--no-score-first-token", *more)
         for more in ([], ["--verbatim"])
     )
     assert list(table(folded.out)["perplexity"][::2].round()) == [116, 71]
@@ -117,7 +117,7 @@ def test_halves_are_joined_as_they_stand(command, study):
     )
     trials = study("contrast", CASES / "no-spaces.csv", "-p", "language", "none")[1]
     tokens = model.surprisal([cells["sentence"][2]]).set_index("token")["surprisal"]
-    assert trials["surprisal"][2] == pytest.approx(tokens["lit"], abs=1e-4)
+    assert trials["uncorrected"][2] == pytest.approx(tokens["lit"], abs=1e-4)
 
 
 def test_two_endings_count_from_zero(command, study):
