@@ -112,7 +112,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     extent.add_argument("--limit", metavar="N", type=_positive, help=_LIMIT)
     build.add_argument("--require-corpora", action="store_true", help="fail if they cannot be downloaded")
-    build.add_argument("--playground", action="store_true", help="let readers score sentences; needs Node.js")
+    build.add_argument("--playground", action=_Switch, help="let readers score sentences; needs Node.js")
+    build.add_argument("--public", action="store_true", help="leave out the runs on your own files")
     build.add_argument("--study", metavar="FILE", type=Path, help="read this file in place of study.toml")
     build.add_argument("--scheduler", metavar="ADDRESS", help="run the models on this Dask scheduler")
 
@@ -138,9 +139,15 @@ def _parser() -> argparse.ArgumentParser:
         one.add_argument("--encoding", help="of a text file that is not UTF-8, such as cp1252")
         one.add_argument("--limit", metavar="N", type=_positive, help=_LIMIT)
         one.add_argument(
-            "--column", metavar="ROLE=HEADING", type=_role, action="append", help="which is which"
+            "--column",
+            metavar="ROLE=HEADING",
+            type=_role,
+            action="append",
+            help="which is which; a place from 1 can stand for a heading",
         )
-        one.add_argument("--verbatim", action="store_true", help="keep typographic quotes as typed")
+        one.add_argument(
+            "--verbatim", action="store_true", help="keep typographic quotes and spaces before punctuation"
+        )
     for one in (build, run):
         one.add_argument("--dry-run", action="store_true", help="count what is not in the cache, and stop")
     for one in (build, run, score):

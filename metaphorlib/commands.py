@@ -12,7 +12,7 @@ from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.options import ModelOptions
 from metaphorlib.publish.project import find_book, init
 from metaphorlib.site.build import build_site, site_builder
-from metaphorlib.site.playground import make_playground, remove_playground
+from metaphorlib.site.playground import keep_playground, make_playground, remove_playground
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +42,7 @@ def build_command(arguments: Namespace) -> None:
     study = arguments.study.resolve() if arguments.study else root / "study.toml"
     models = [_from_root(name, root) for name in arguments.model]
     with chdir(root):
-        planner = Planner(arguments.require_corpora)
+        planner = Planner(arguments.require_corpora, arguments.public)
         planner.add_study(study, arguments.full, arguments.limit)
         for model in (name.removeprefix(PREFIX) if arguments.full else name for name in models):
             planner.add(Entry(model=model, limit=arguments.limit, **options))
@@ -50,9 +50,11 @@ def build_command(arguments: Namespace) -> None:
         if arguments.dry_run:
             return print(*(sweep.estimate(one.run) for one in planned), sep="\n")
         with book.locked(root):
-            (make_playground if arguments.playground else remove_playground)(root)
+            {True: make_playground, False: remove_playground, None: keep_playground}[arguments.playground](
+                root
+            )
         with cluster.on_dask(address) if address else nullcontext(sweep.in_sequence) as scheduler:
-            print(book.build(root, planned, build_site, scheduler=scheduler))
+            print(book.build(root, planned, build_site, scheduler=scheduler, public=arguments.public))
 
 
 def serve_command(arguments: Namespace) -> None:
@@ -135,7 +137,7 @@ def export_command(arguments: Namespace) -> None:
 def reproduce_command(_: Namespace) -> None:
     from metaphorlib.papers.audit import reproduce
 
-    _print_csv(reproduce())
+    _print_csv(reproduce(), for_excel=False)
 
 
 def list_command(_: Namespace) -> None:
@@ -182,7 +184,10 @@ def _model_options(arguments: Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(arguments).items() if name in ModelOptions.model_fields}
 
 
-def _print_csv(table: "pd.DataFrame") -> None:
+def _print_csv(table: "pd.DataFrame", for_excel: bool = True) -> None:
     from metaphorlib.corpora.export import to_csv
 
-    sys.stdout.buffer.write(to_csv(table).encode())
+    text = to_csv(table)
+    # Excel needs a byte-order mark to read a file as UTF-8. A pipe or a terminal gets none.
+    to_new_file = for_excel and sys.stdout.seekable() and not sys.stdout.isatty() and sys.stdout.tell() == 0
+    sys.stdout.buffer.write(text.encode("utf-8-sig" if to_new_file and not text.isascii() else "utf-8"))

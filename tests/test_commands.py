@@ -119,7 +119,8 @@ def test_a_sweep_outlives_a_failing_model_a_failing_cell_and_a_failed_download(t
     source = book / "notebooks" / "rq2_perplexity.py"
     source.write_text(source.read_text().replace("import altair", "1 / 0\nimport altair", 1))
     assert "ZeroDivisionError" in in_process("build", cwd=book, status=1, site=False).stderr
-    assert list(executed(book).values()) == [page]
+    (page,) = executed(book).values()
+    assert "This is an earlier version" in page
 
 
 def test_own_stimuli_become_a_page_that_can_be_listed_and_removed(tmp_path):

@@ -187,7 +187,7 @@ def test_the_pages_workflow_fails_if_the_corpora_do_not_arrive(tmp_path):
         if "run" in step
     ]
     book = small_book(tmp_path, '[[run]]\nmodel = "distilbert/distilgpt2"\nchapters = ["rq1_perplexity"]')
-    assert "--playground" in flags
+    assert {"--playground", "--public"} <= set(flags)
     failed = metaphorlib("build", *flags, cwd=book, env={"METAPHORLIB_MIRROR": tmp_path / "data"}, status=1)
     assert "Cannot read" in failed.stderr and "starter" not in failed.stderr
     assert not (book / "_build").exists()

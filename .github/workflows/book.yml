@@ -48,8 +48,9 @@ jobs:
           path: ${{ env.METAPHORLIB_CACHE }}
           key: outputs-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: outputs-
+      # A Pages site is public even if its repository is private.
       # Without the corpora, the starter edition would be published in the book's place.
-      - run: make book FLAGS="--require-corpora --playground"
+      - run: make book FLAGS="--public --require-corpora --playground"
       - name: Save them, even if the build failed
         if: always()
         uses: actions/cache/save@v5

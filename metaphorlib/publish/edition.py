@@ -16,9 +16,10 @@ from metaphorlib.models.options import ModelOptions
 from metaphorlib.papers import CHAPTERS, STUDIES
 from metaphorlib.papers.chapters import Run, load_model, obstacle, study_of
 from metaphorlib.papers.recording import Recording
-from metaphorlib.publish.own_chapters import NotebookRun, notebooks_in, takes_model
+from metaphorlib.publish.own_chapters import NotebookRun, files_given, notebooks_in, takes_model
 from metaphorlib.settings import Settings
 from metaphorlib.studies.stored import PREFIX, Stored
+from metaphorlib.studies.versions import own_files
 
 FORMAT = 1
 
@@ -35,7 +36,13 @@ class Entry(ModelOptions):
     verbatim: bool = False
     limit: PositiveInt | None = None
     most_sets: PositiveInt | None = None
+    publish: bool = False
     parameters: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies a default)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The arguments of `load_corpus` that are given."""
+        return self.model_dump(include={"limit", "encoding", "columns", "verbatim"}, exclude_defaults=True)
 
 
 class _StudyFile(Settings):
@@ -49,12 +56,14 @@ class Planned:
 
     An `optional` run was not asked for by chapter, so it is skipped if the model proves unable.
     `fell_back` means that starter sets replace corpora that could not be downloaded.
+    `publish` lets a run on the user's files into a public build.
     """
 
     run: Run | NotebookRun
     from_study: bool
     optional: bool
     fell_back: bool
+    publish: bool = False
 
     @property
     def stand_in(self) -> bool:
@@ -80,15 +89,28 @@ def read_study(file: Path, full: bool) -> list[Entry]:
     return [entry for entry in entries if entry.edition != "full"]
 
 
-class Planner:
-    """Collects runs. Each model is found once, and a failed download is tried and reported once."""
+def named_files(chapter: str, data: list[str] | None, parameters: dict[str, Any]) -> list[str]:
+    """Return the user's files that a run's data and parameters name, without reading them."""
+    if chapter not in STUDIES:
+        return files_given(
+            notebooks_in(Path.cwd()).get(chapter), parameters | ({"data": data} if data else {})
+        )
+    checked = study_of(chapter).parameters.checked(parameters, f"parameter of {chapter}")
+    return [*own_files(data or []), *checked.files()]
 
-    def __init__(self, require_corpora: bool = False) -> None:
-        self._require_corpora = require_corpora
+
+class Planner:
+    """Collects runs. Each model is found once, and a failed download is tried and reported once.
+
+    For a `public` build, it passes over the runs on the user's files that are not to be published.
+    """
+
+    def __init__(self, require_corpora: bool = False, public: bool = False) -> None:
+        self._require_corpora, self._public = require_corpora, public
         self._planned: dict[tuple[str, str], Planned] = {}
         self._problems: list[str] = []
         self._models: dict[str, Any] = {}
-        self._offline = self._lacks_further = False
+        self._missing: set[str] = set()
 
     def add_study(self, file: Path, full: bool, limit: int | None = None) -> None:
         """Add an edition of a study file, with no run above `limit` sets."""
@@ -115,29 +137,39 @@ class Planner:
         own = {name: file for name, file in notebooks_in(Path.cwd()).items() if name not in STUDIES}
         for chapter in (name for name in entry.chapters or [] if name not in (*STUDIES, *own)):
             raise unknown("chapter", chapter, [*STUDIES, *filter(lambda name: takes_model(own[name]), own)])
-        reading = entry.model_dump(
-            include={"limit", "encoding", "columns", "verbatim"}, exclude_defaults=True
-        )
-        model = self._model(entry)
-        recorded = isinstance(model, Recording)
         for chapter in CHAPTERS if entry.chapters is None else entry.chapters:
+            if (
+                self._public
+                and not entry.publish
+                and (files := named_files(chapter, entry.data, entry.parameters))
+            ):
+                advice = "To publish it, put `publish = true` in its table"
+                print(f"Skipping {chapter} on {', '.join(files)}. {advice}.", file=sys.stderr)
+                continue
+            model = self._model(entry)
             if chapter in own:
-                values = reading | ({"data": entry.data} if entry.data else {}) | entry.parameters
-                yield Planned(NotebookRun(own[chapter], model, values), from_study, False, False)
-                continue
-            if entry.chapters is None and (reason := obstacle(model, chapter)):
+                yield Planned(_own_run(own[chapter], model, entry), from_study, False, False, entry.publish)
+            elif entry.chapters is None and (reason := obstacle(model, chapter)):
                 print(f"Skipping {chapter}. {reason}", file=sys.stderr)
-                continue
-            no_starter = recorded or not study_of(chapter).starter
-            may_fall_back = not entry.data and (from_study or not no_starter) and not obstacle(model, chapter)
-            fell_back = may_fall_back and not self._downloads(chapter)
-            if fell_back and no_starter:
-                continue
-            data = study_of(chapter).starter if fell_back else entry.data
-            run = Run(chapter, model, data=data, parameters=entry.parameters, **reading)
-            if run.fell_back and self._require_corpora:
-                raise DownloadError(f"The published corpora of {chapter} could not be downloaded.")
-            yield Planned(run, from_study, entry.chapters is None, fell_back or run.fell_back)
+            else:
+                try:
+                    yield from self._chapter(chapter, model, entry, from_study)
+                except DownloadError as error:
+                    if self._require_corpora or not from_study:
+                        raise
+                    print(f"Skipping {chapter} for {entry.model}. {error}", file=sys.stderr)
+
+    def _chapter(self, chapter: str, model: Any, entry: Entry, from_study: bool) -> Iterator[Planned]:
+        no_starter = isinstance(model, Recording) or not study_of(chapter).starter
+        may_fall_back = not entry.data and (from_study or not no_starter) and not obstacle(model, chapter)
+        fell_back = may_fall_back and not self._downloads(chapter)
+        if fell_back and no_starter:
+            return
+        data = study_of(chapter).starter if fell_back else entry.data
+        run = Run(chapter, model, data=data, parameters=entry.parameters, **entry.reading)
+        if run.fell_back and self._require_corpora:
+            raise DownloadError(f"The published corpora of {chapter} could not be downloaded.")
+        yield Planned(run, from_study, entry.chapters is None, fell_back or run.fell_back, entry.publish)
 
     def _model(self, entry: Entry) -> Any:
         options = entry.model_dump(include=set(ModelOptions.model_fields), exclude_defaults=True)
@@ -147,18 +179,27 @@ class Planner:
         return self._models[key]
 
     def _downloads(self, chapter: str) -> bool:
-        """Whether a chapter's published corpora are to be had. A mirror may hold only the papers'."""
-        study = study_of(chapter)
-        if self._offline or (self._lacks_further and not study.starter):
+        """Tell whether a chapter's published corpora are to be had."""
+        names = study_of(chapter).data
+        if self._missing.intersection(names):
             return False
-        try:
-            for name in study.data:
+        for name in names:
+            try:
                 load_corpus(name)
-        except DownloadError as error:
-            if self._require_corpora:
-                raise
-            self._offline, self._lacks_further = bool(study.starter), True
-            starters = "Using the starter sets instead, and no recorded outputs. " * self._offline
-            print(f"{error}\n{starters}The chapters beyond the papers are skipped.", file=sys.stderr)
-            return False
+            except DownloadError as error:
+                if self._require_corpora:
+                    raise
+                self._missing.add(name)
+                outcome = "Using the starter sets instead, and no recorded outputs, in the chapters"
+                if not study_of(chapter).starter:
+                    outcome = "Skipping the chapters"
+                print(f"{error}\n{outcome} that need {name}.", file=sys.stderr)
+                return False
         return True
+
+
+def _own_run(source: Path, model: Any, entry: Entry) -> NotebookRun:
+    values = entry.reading | ({"data": entry.data} if entry.data else {})
+    for name in values.keys() & entry.parameters.keys():
+        raise MetaphorlibError(f"{name} is given twice: by itself, and as a parameter of {source.stem}.")
+    return NotebookRun(source, model, values | entry.parameters)

@@ -5,6 +5,8 @@ import logging
 import os
 import subprocess
 import tempfile
+import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,8 @@ from traitlets import default
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.checkpoint import PINNED
 from metaphorlib.publish.notebooks import KERNELSPEC
+from metaphorlib.publish.reads import files_read
+from metaphorlib.studies.summaries import LEFT_OUT
 
 
 class _ThisPython(AsyncKernelManager):
@@ -39,7 +43,7 @@ def read(source: Path) -> nbformat.NotebookNode:
     """A jupytext script as a notebook, in which every cell has a list of tags."""
     try:
         notebook = jupytext.read(source)
-    except ValueError as error:
+    except Exception as error:  # jupytext passes on whatever its parsers of YAML and JSON raise.
         raise MetaphorlibError(f"{source.name} cannot be read as a notebook: {error}") from None
     notebook.metadata = {"kernelspec": KERNELSPEC}
     for cell in notebook.cells:
@@ -47,15 +51,22 @@ def read(source: Path) -> nbformat.NotebookNode:
     return notebook
 
 
-def execute(source: Path, parameters: dict[str, Any], pinned: dict[str, str]) -> nbformat.NotebookNode:
-    """The notebook with its outputs, run in the current folder. `pinned` is as in `checkpoint.PINNED`."""
-    # Importing the library is what makes a plain Altair chart draw in the book.
-    setup = "import gc, os, sys; gc.disable(); import metaphorlib.startup as s; s.collect_seldom(); del s"
-    setup += f"; os.environ[{PINNED!r}] = {json.dumps(pinned)!r}"
-    # A user's own modules are found, but last.
-    setup += "; sys.path[:] = [*filter(None, sys.path), os.getcwd()]"
+def execute(
+    source: Path, parameters: dict[str, Any], pinned: dict[str, str], left_out: Collection[Path] = ()
+) -> nbformat.NotebookNode:
+    """Run a notebook in the current folder, and return it with its outputs and a record of what it `read`.
+
+    `pinned` is as in `checkpoint.PINNED`. The notebook is not given the summaries in `left_out`.
+    """
+    variables = {PINNED: json.dumps(pinned), LEFT_OUT: " ".join(file.stem for file in left_out)}
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        log, started = Path(folder) / "files.jsonl", time.time()
+        # Importing the library is what makes a plain Altair chart draw in the book.
+        setup = "import gc, os, sys; gc.disable(); import metaphorlib.startup as s; s.collect_seldom()"
+        setup += f"; s.log_files({str(log)!r}); del s; os.environ.update({variables!r})"
+        # A user's own modules are found, but last.
+        setup += "; sys.path[:] = [*filter(None, sys.path), os.getcwd()]"
         nbformat.write(read(source), unexecuted := Path(folder) / "chapter.ipynb")
         try:
             executed = _in_kernel(unexecuted, parameters, setup) or _in_kernel(unexecuted, parameters, setup)
@@ -65,16 +76,25 @@ def execute(source: Path, parameters: dict[str, Any], pinned: dict[str, str]) ->
                 f"{source.name} failed in the cell that begins `{line}`. {error.ename}: {error.evalue}"
             ) from None
         except DeadKernelError:
-            raise MetaphorlibError(f"The kernel of {source.name} died, perhaps for lack of memory.") from None
-    if executed is None:
-        raise MetaphorlibError(
-            f"The kernel of {source.name} did not start, in two tries. `python -m ipykernel` shows why."
-        )
-    del executed.metadata["papermill"]
+            raise MetaphorlibError(
+                f"The kernel of {source.name} ended early. Either the notebook exits, or memory ran out."
+            ) from None
+        if executed is None:
+            raise MetaphorlibError(
+                f"The kernel of {source.name} did not start, in two tries. `python -m ipykernel` shows why."
+            )
+        code = [cell for cell in executed.cells if cell.cell_type == "code"]
+        inputs = files_read(log, "\n".join(cell.source for cell in code), started, left_out)
+    for cell in code:
+        # papermill takes sys.exit(0) for success, and skips the remaining cells.
+        if any(output.get("ename") == "SystemExit" for output in cell.outputs):
+            line = cell.source.strip().partition("\n")[0]
+            raise MetaphorlibError(f"{source.name} exited early, in the cell that begins `{line}`.")
+        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
     for cell in executed.cells:
         cell.metadata = {"tags": cell.metadata.get("tags", [])}
-        if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    del executed.metadata["papermill"]
+    executed.metadata["metaphorlib"] = {"read": inputs}
     return executed
 
 

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from metaphorlib.studies.contract import SUMMARY_COLUMNS, Parameters, Study
 from metaphorlib.studies.run import BaseRun
 from metaphorlib.studies.sources import Live
 from metaphorlib.studies.stored import Stored
+from metaphorlib.studies.versions import own_files
 
 
 def notebooks_in(root: Path) -> dict[str, Path]:
@@ -28,19 +29,23 @@ def notebooks_in(root: Path) -> dict[str, Path]:
 
 
 def takes_model(source: Path) -> bool:
-    """Whether a notebook has a `parameters` cell that sets `model`."""
-    return "model" in parameter_defaults(read(source))
+    """Whether a notebook has a `parameters` cell that sets `model`. One that cannot be read has none."""
+    try:
+        return "model" in parameter_defaults(read(source))
+    except MetaphorlibError:
+        return False
+
+
+def files_given(source: Path | None, values: Mapping[str, Any]) -> list[str]:
+    """Return the user's files in a notebook's parameters: `data` that is no corpus, and any that exist."""
+    values = {**(parameter_defaults(read(source)) if source else {}), **values}
+    return own_files(_texts([values.get("data")])) + list(filter(_is_file, _texts(values.values())))
 
 
 class _Given(Parameters):
     def files(self) -> list[str]:
         """Any value that names a file, since its content may change the results."""
-        values = [
-            one
-            for value in self.changed().values()
-            for one in (value if isinstance(value, list) else [value])
-        ]
-        return [one for one in values if isinstance(one, str) and _is_file(one)]
+        return list(filter(_is_file, _texts(self.changed().values())))
 
 
 class NotebookRun(BaseRun):
@@ -93,6 +98,11 @@ def _typed(name: str, value: Any, default: Any) -> Any:
         with suppress(ValueError, SyntaxError):
             return ast.literal_eval(value.capitalize() if value in ("true", "false") else value)
     return value
+
+
+def _texts(values: Iterable[Any]) -> list[str]:
+    flat = (one for value in values for one in (value if isinstance(value, list) else [value]))
+    return [one for one in flat if isinstance(one, str)]
 
 
 def _is_file(name: str) -> bool:

@@ -1,12 +1,11 @@
 """The executed pages of a book: which are out of date, making them, listing and removing them."""
 
-import hashlib
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -17,51 +16,73 @@ from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.cache import key_of
 from metaphorlib.page import escape
 from metaphorlib.page.notices import FELL_BACK
-from metaphorlib.papers import BEYOND, CHAPTERS, STUDIES
-from metaphorlib.paths import DATA, PACKAGE, write_atomically
+from metaphorlib.papers import STUDIES
+from metaphorlib.paths import write_atomically
 from metaphorlib.publish.edition import Planned
 from metaphorlib.publish.execute import execute, read
-from metaphorlib.publish.notebooks import parameter_defaults
+from metaphorlib.publish.notebooks import KERNELSPEC, parameter_defaults
 from metaphorlib.publish.own_chapters import NotebookRun, notebooks_in, takes_model
 from metaphorlib.studies import summaries
 from metaphorlib.studies.sources import Live
+from metaphorlib.studies.versions import fingerprint, fingerprints, library_checksum
 
 _READS_SUMMARIES = re.compile(r"^#\s+reads_summaries: (.+)$", flags=re.MULTILINE)
-_UPGRADE = "The manual's page “What is stored” says how to bring a book up to date."
+_UPGRADE = "To bring the book up to date, run `metaphorlib upgrade`."
 _NOT_EXECUTED = "**This page has not been executed yet**, so it lacks its results. Run `metaphorlib build`."
 
 
 @dataclass(frozen=True)
 class Page:
-    """A notebook to execute. `stamp` changes with all that its outputs depend on, such as what it `reads`."""
+    """A notebook to execute. It is current until its `stamp` changes, or a file that its kernel read.
+
+    `chapters` are those whose summaries it reads, but for the files in `left_out`.
+    A `draft` is not in the table of contents.
+    """
 
     source: Path
     target: Path
     stamp: str
     planned: Planned | None = None
-    reads: frozenset[str] = frozenset()
+    chapters: frozenset[str] = frozenset()
+    left_out: Collection[Path] = ()
+    draft: bool = False
 
     @property
     def current(self) -> bool:
-        summary = _summary_of(self.target)
-        has_summary = self.planned is None or (summary.is_file() and not summaries.damage(summary))
-        return has_summary and _record(self.target).get("stamp") == self.stamp
+        if self.planned and not _summary_is_current(whole_summary(self.target)):
+            return False
+        record = record_of(self.target)
+        return record.get("stamp") == self.stamp and _unchanged(record.get("read", {}), self.left_out)
 
     def make(self) -> None:
         """Execute the notebook, and write it as the page."""
-        notebook = _run_notebook(self.source, self.planned) if self.planned else execute(self.source, {}, {})
+        code = code_of(self.source)
+        if self.planned:
+            notebook = _run_notebook(self.source, self.planned)
+        else:
+            notebook = execute(self.source, {}, {}, self.left_out)
         stand_in = bool(self.planned and self.planned.stand_in)
-        notebook.metadata["metaphorlib"] = {"stamp": self.stamp, "stand_in": stand_in}
+        notebook.metadata.setdefault("metaphorlib", {}).update(stamp=self.stamp, code=code, stand_in=stand_in)
         write_atomically(self.target, nbformat.writes(notebook))
 
     def hold_place(self) -> None:
         """If there is no page yet, write the notebook's prose alone, so that links to it work."""
         if not self.target.exists():
+            self.write_prose(_NOT_EXECUTED)
+
+    def write_prose(self, warning: str) -> None:
+        """Write the page with no results, under a warning that says why."""
+        try:
             notebook = read(self.source)
-            _reword_title(notebook, None, _NOT_EXECUTED)
-            for cell in notebook.cells:
-                cell.metadata["tags"] += ["remove-cell"] * (cell.cell_type == "code")
-            write_atomically(self.target, nbformat.writes(notebook))
+        except MetaphorlibError:
+            notebook = nbformat.v4.new_notebook(metadata={"kernelspec": KERNELSPEC})
+        _ensure_title(notebook, self.source.stem)
+        _reword_title(notebook, None, warning)
+        for cell in notebook.cells:
+            if cell.cell_type == "code":
+                cell.metadata["tags"].append("remove-cell")
+        notebook.metadata["metaphorlib"] = {"stamp": None}
+        write_atomically(self.target, nbformat.writes(notebook))
 
 
 def run_page(root: Path, planned: Planned) -> Page:
@@ -72,32 +93,54 @@ def run_page(root: Path, planned: Planned) -> Page:
     if lacking := {*run.reading, *run.parameters.changed()} - parameter_defaults(read(source)).keys():
         raise MetaphorlibError(f"{source.name} has no parameter {min(lacking)}. {_UPGRADE}")
     extra = [corpus.extra.to_csv() for corpus in run.corpora]
-    stamp = key_of(_library(), _digest([source]), run.label, planned.stand_in, planned.fell_back, extra)
+    stamp = key_of(code_of(source), run.label, planned.stand_in, planned.fell_back, extra)
     return Page(source, root / "book" / "runs" / run.chapter / f"{run.id}.ipynb", stamp, planned)
 
 
-def single_pages(root: Path) -> Iterator[Page]:
+def single_pages(root: Path, left_out: Collection[Path] = ()) -> Iterator[Page]:
     """The pages of the notebooks that are executed once, and not for each model."""
-    contents = (root / "_toc.yml").read_text(encoding="utf-8")
+    contents = re.sub(r"(?m)(^|\s)#.*", "", (root / "_toc.yml").read_text(encoding="utf-8"))
+    patterns = re.findall(r"""\b(?:root|file|glob)["']?:\s*["']?([^\n"',}]*[^\s"',}])""", contents)
     for source in sorted((root / "notebooks").rglob("[!.]*.py")):
-        name = source.relative_to(root / "notebooks")
-        if name.stem in STUDIES or ".ipynb_checkpoints" in name.parts:
+        name = source.relative_to(root / "notebooks").with_suffix("").as_posix()
+        if name in STUDIES or ".ipynb_checkpoints" in source.parts:
             continue
+        page = name if name == "index" else f"chapters/{name}"
+        draft = not any(fnmatchcase(page, pattern.removesuffix(".ipynb")) for pattern in patterns)
         # A user's own chapter that is not in the table of contents is executed only by its runs.
-        if re.search(rf"glob:|\b{re.escape(name.stem)}\b", contents) or not takes_model(source):
-            named = "".join(_READS_SUMMARIES.findall(source.read_text(encoding="utf-8")))
-            reads = frozenset(chapter for chapter in CHAPTERS + BEYOND if chapter in named or named == "true")
-            results = [file for one in reads for file in (summaries.own_folder() / one).glob("[!.]*.json")]
-            stamp = key_of(_library(), _digest([source, *results]))
-            folder = root / "book" if name == Path("index.py") else root / "book" / "chapters"
-            yield Page(source, folder / name.with_suffix(".ipynb"), stamp, reads=reads)
+        if not (draft and takes_model(source)):
+            target = root / "book" / f"{page}.ipynb"
+            yield Page(source, target, code_of(source), None, _chapters_read(source, target), left_out, draft)
 
 
-def drop_stand_ins(root: Path, wanted: Iterable[Page]) -> None:
-    """Remove the samples, fallbacks and stored runs of earlier builds that this one has not asked for."""
-    for target in set(_run_pages(root)) - {page.target for page in wanted}:
-        if _record(target).get("stand_in"):
+def code_of(source: Path | None) -> str:
+    """Return a checksum of a notebook and of the library that it calls."""
+    return key_of(library_checksum(), source and fingerprint(source))
+
+
+def is_outdated(root: Path, target: Path) -> bool:
+    """Tell whether anything that a run's summary or page was made from has changed, without planning it."""
+    if (content := whole_summary(target)) and not _summary_is_current(content):
+        return True
+    if not target.exists():
+        return False
+    record, source = record_of(target), notebooks_in(root).get(target.parent.name)
+    return record.get("code") != code_of(source) or not _unchanged(record.get("read", {}))
+
+
+def drop_stand_ins(root: Path, kept: Iterable[Path]) -> None:
+    """Remove the samples, fallbacks and stored runs of earlier builds, but for the pages in `kept`."""
+    for target in set(_run_pages(root)) - set(kept):
+        if record_of(target).get("stand_in"):
             _remove(target)
+
+
+def drop_orphans(root: Path) -> None:
+    """Remove the pages that a build made from notebooks that are gone."""
+    made = {root / "book" / "index.ipynb", *(root / "book" / "chapters").rglob("[!.]*.ipynb")}
+    for target in made - {page.target for page in single_pages(root)}:
+        if record_of(target):
+            target.unlink()
 
 
 def report_damage() -> None:
@@ -110,17 +153,15 @@ def list_runs(root: Path) -> pd.DataFrame:
     """A row per run that has left a page or a summary."""
     report_damage()
     rows = []
-    for target in _known_runs(root):
-        summary = _summary_of(target)
-        whole = summary.is_file() and not summaries.damage(summary)
-        label = summaries.label_of(summaries.read(summary)) if whole else ""
+    for target in known_runs(root):
+        label = summaries.label_of(content) if (content := whole_summary(target)) else ""
         rows.append((target.stem, target.parent.name, label))
     return pd.DataFrame(rows, columns=["id", "chapter", "run"])
 
 
 def remove_runs(root: Path, ids: list[str]) -> set[str]:
     """Delete the pages and summaries of runs, and return their chapters. Outputs stay in the cache."""
-    known = {target.stem: target for target in _known_runs(root)}
+    known = {target.stem: target for target in known_runs(root)}
     for name in ids:
         if name not in known:
             raise unknown("run", name, known) if known else MetaphorlibError("This book has no runs.")
@@ -139,16 +180,16 @@ def _run_notebook(source: Path, planned: Planned) -> nbformat.NotebookNode:
     parameters = {"model": known["model"], **{name: value for name, value in given.items() if value}}
     pinned = {f"{known['model']}@{options.get('revision', 'main')}": known.get("revision", "")}
     notebook = execute(source, parameters | known["parameters"], pinned)
+    _ensure_title(notebook, run.chapter)
     experiment = re.search("(?m)^# (.+)", notebook.cells[0].source)
     title = escape(run.label) + (f": {experiment[1]}" if experiment else "")
     if isinstance(run, NotebookRun):
         title = escape(f"{run.chapter}: {run.label}")
-        if not (notebook.cells[0].cell_type == "markdown" and re.search("(?m)^# ", notebook.cells[0].source)):
-            notebook.cells.insert(
-                0, nbformat.v4.new_markdown_cell(f"# {escape(run.chapter)}", metadata={"tags": []})
-            )
     elif set(re.findall(r"<dt>Run</dt><dd>([\w-]+)", nbformat.writes(notebook))) - {run.id}:
-        raise MetaphorlibError("Its model, data or settings changed during the run. Repeat the command.")
+        raise MetaphorlibError(
+            "Its model, data or settings changed during the run. Repeat the command. If you have edited the "
+            f"defaults in {source.name}, give those values in the command or in study.toml instead."
+        )
     _reword_title(notebook, title, FELL_BACK if planned.fell_back else "")
     prompts = {"code_prompt_show": "Show parameters", "code_prompt_hide": "Hide parameters"}
     for cell in notebook.cells:
@@ -157,6 +198,12 @@ def _run_notebook(source: Path, planned: Planned) -> nbformat.NotebookNode:
                 cell.metadata["tags"].append(treatment)
                 cell.metadata["mystnb"] = prompts
     return notebook
+
+
+def _ensure_title(notebook: nbformat.NotebookNode, name: str) -> None:
+    prose = next((cell.source for cell in notebook.cells if cell.cell_type == "markdown"), "")
+    if not re.search("(?m)^# ", prose):
+        notebook.cells.insert(0, nbformat.v4.new_markdown_cell(f"# {escape(name)}", metadata={"tags": []}))
 
 
 def _reword_title(notebook: nbformat.NotebookNode, title: str | None, warning: str) -> None:
@@ -172,33 +219,51 @@ def _run_pages(root: Path) -> Iterator[Path]:
     return (root / "book" / "runs").glob("*/[!.]*.ipynb")
 
 
-def _known_runs(root: Path) -> list[Path]:
+def known_runs(root: Path) -> list[Path]:
     """Each run's page, whether or not it exists: `--no-site` leaves only a summary."""
     saved = summaries.own_folder().glob("*/[!.]*.json")
     pages = (root / "book" / "runs" / file.parent.name / f"{file.stem}.ipynb" for file in saved)
     return sorted({*_run_pages(root), *pages})
 
 
-def _summary_of(target: Path) -> Path:
+def summary_of(target: Path) -> Path:
+    """Return the summary file of the run that has this page."""
     return summaries.own_folder() / target.parent.name / f"{target.stem}.json"
+
+
+def whole_summary(target: Path) -> dict[str, Any]:
+    """Return the content of a run's summary, or nothing if that is missing or damaged."""
+    try:
+        return summaries.read(summary_of(target))
+    except (FileNotFoundError, summaries.DamagedError):
+        return {}
 
 
 def _remove(target: Path) -> None:
     target.unlink(missing_ok=True)
-    _summary_of(target).unlink(missing_ok=True)
+    summary_of(target).unlink(missing_ok=True)
 
 
-def _record(target: Path) -> dict[str, Any]:
+def record_of(target: Path) -> dict[str, Any]:
+    """Return what a build noted in a page as it made it."""
     try:
         return dict(json.loads(target.read_bytes())["metadata"]["metaphorlib"])
     except (OSError, ValueError, KeyError):
         return {}
 
 
-@cache
-def _library() -> str:
-    return _digest([*PACKAGE.rglob("*.py"), *(file for file in DATA.rglob("*") if file.is_file())])
+def _summary_is_current(content: dict[str, Any]) -> bool:
+    made_from = content.get("made_from", {})
+    return made_from.get("library") == library_checksum() and _unchanged(made_from["files"])
 
 
-def _digest(files: Iterable[Path]) -> str:
-    return key_of([(file.name, hashlib.sha256(file.read_bytes()).hexdigest()) for file in sorted(files)])
+def _unchanged(files: dict[str, str | None], left_out: Collection[Path] = ()) -> bool:
+    return fingerprints(files, left_out) == files
+
+
+def _chapters_read(source: Path, target: Path) -> frozenset[str]:
+    """Return the chapters that a notebook's header names, and those whose summaries it has read."""
+    header = " ".join(_READS_SUMMARIES.findall(source.read_text(encoding="utf-8", errors="replace")))
+    named = STUDIES if header.strip() == "true" else re.findall(r"[\w-]+", header)
+    read = [name.split("/")[1] for name in record_of(target).get("read", {}) if name.startswith("results/")]
+    return frozenset([*named, *read])

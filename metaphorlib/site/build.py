@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -22,37 +22,39 @@ _TOOLS = ["jupyter-book", "sphinx", "sphinx-book-theme", "myst-nb", "vl-convert-
 _MOST_WARNINGS = 40
 
 
-def build_site(root: Path) -> Path:
+def build_site(root: Path, left_out: Collection[Path] = ()) -> Path:
     """Render the book under `root`, whose notebooks are already executed, and return its front page.
 
     Nothing is done if no input has changed. A build that fails or is killed leaves the last good site.
+    The site has nothing of the pages in `left_out`.
     """
     with site_builder() as build:
-        return build(root)
+        return build(root, left_out)
 
 
 @contextmanager
-def site_builder() -> Iterator[Callable[[Path], Path]]:
+def site_builder() -> Iterator[Callable[[Path, Collection[Path]], Path]]:
     """One use of `build_site`, whose Sphinx starts to load now, while the caller does other work."""
     # Sphinx and docutils keep global state, so each build has a process of its own.
     command = [sys.executable, "-P", "-X", "utf8", "-m", "metaphorlib.site.render"]
     with Popen(command, stdin=PIPE, stdout=PIPE, stderr=STDOUT, encoding="utf-8", errors="replace") as sphinx:
         try:
-            yield lambda root: _build(root.resolve(), sphinx)
+            yield lambda root, left_out: _build(root.resolve(), sphinx, left_out)
         finally:
             sphinx.kill()
 
 
-def _build(root: Path, sphinx: Popen[str]) -> Path:
+def _build(root: Path, sphinx: Popen[str], left_out: Collection[Path]) -> Path:
+    hidden = sorted(page.relative_to(root / "book").as_posix() for page in left_out)
     site, record = root / "_build" / "html", root / "_build" / "site-inputs.json"
     try:
         _recover(site)
-        inputs = _inputs(root)
+        inputs = _inputs(root) | {"left out": hidden}
         if not ((site / "index.html").is_file() and _unchanged(record, inputs)):
             site.parent.mkdir(exist_ok=True)
             # A new folder each time: Sphinx can outlive a build that was killed, and go on writing.
             with TemporaryDirectory(prefix=".site-", dir=site.parent, ignore_cleanup_errors=True) as aside:
-                included = _render(root, Path(aside), sphinx)
+                included = _render(root, Path(aside), sphinx, hidden)
                 record.unlink(missing_ok=True)
                 _swap(Path(aside) / "html", site)
             write_atomically(record, json.dumps({"inputs": inputs, "included": _stamps(included)}))
@@ -87,12 +89,12 @@ def _unchanged(record: Path, inputs: dict[str, Any]) -> bool:
         return False
 
 
-def _render(root: Path, aside: Path, sphinx: Popen[str]) -> list[Path]:
+def _render(root: Path, aside: Path, sphinx: Popen[str], hidden: list[str]) -> list[Path]:
     """Write the site to `aside`/html. Returns the files that its pages include."""
     _read_yaml(root / "_config.yml")
-    (aside / "_toc.yml").write_text(yaml.safe_dump(_contents(root)), encoding="utf-8")
+    (aside / "_toc.yml").write_text(yaml.safe_dump(_contents(root, hidden)), encoding="utf-8")
     print("Building the site...", file=sys.stderr)
-    report, _ = sphinx.communicate(json.dumps([str(root), str(aside)]))
+    report, _ = sphinx.communicate(json.dumps([str(root), str(aside), hidden]))
     if sphinx.returncode:
         plain = re.sub(r"\x1b\[[\d;]*m", "", report).replace(f"{root}/", "")
         lines = [line for line in plain.splitlines() if line.strip()] or [f"Exit status {sphinx.returncode}."]
@@ -112,13 +114,14 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
-def _contents(root: Path) -> dict[str, Any]:
+def _contents(root: Path, hidden: list[str]) -> dict[str, Any]:
     """The table of contents, with the pages in book/runs/rq1_perplexity under rq1/perplexity, and so on."""
     contents = _read_yaml(root / "_toc.yml")
     parents = {str(entry["file"]).removesuffix(".md"): entry for entry in _entries(contents)}
     homeless = []
     for folder in sorted((root / "book" / "runs").glob("*/")):
-        pages = sorted(folder.glob("[!.]*.ipynb"), key=lambda page: (_title(page).casefold(), page.name))
+        pages = [one for one in folder.glob("[!.]*.ipynb") if f"runs/{folder.name}/{one.name}" not in hidden]
+        pages.sort(key=lambda page: (_title(page).casefold(), page.name))
         sections = [{"file": f"runs/{folder.name}/{page.stem}"} for page in pages]
         nested = folder.name.replace("_", "/", 1)
         names = nested, folder.name, f"chapters/{folder.name}", f"chapters/{nested}"

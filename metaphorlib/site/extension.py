@@ -50,6 +50,7 @@ _NEEDS = {
 def setup(app: Sphinx) -> None:
     app.add_config_value("metaphorlib_repository", "", "html")
     app.add_config_value("metaphorlib_branch", "main", "html")
+    app.add_config_value("metaphorlib_left_out", [], "env")
     app.add_directive("self-check", SelfCheck)
     app.add_transform(_NoRunsYet)
     app.add_html_math_renderer("mathml", (maths.inline, None), (maths.block, None))
@@ -97,6 +98,8 @@ class _NoRunsYet(SphinxTransform):
 
 def _configure(app: Sphinx, config: Config) -> None:
     config.html_static_path = [str(STATIC), *config.html_static_path]
+    # Even if a pattern in the table of contents matches them.
+    config.exclude_patterns = [*config.exclude_patterns, *config.metaphorlib_left_out]
     config.html_favicon = config.html_favicon or str(_MARK)
     if not (config.html_logo or config.html_theme_options.get("logo")):
         config.html_logo = str(_MARK)

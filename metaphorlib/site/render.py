@@ -1,4 +1,4 @@
-"""Run Jupyter Book once. This process loads all that it can, then reads its two folders from stdin."""
+"""Run Jupyter Book once. This process loads all that it can, then reads its task from stdin."""
 
 import json
 import sys
@@ -21,7 +21,8 @@ def _main() -> int:
     for module in [*settings["extensions"], "metaphorlib.charts"]:
         import_module(module)
     vega_bundle()
-    root, output = map(Path, json.load(sys.stdin))
+    *folders, settings["metaphorlib_left_out"] = json.load(sys.stdin)
+    root, output = map(Path, folders)
     own = yaml.safe_load((root / "_config.yml").read_bytes())
     repository = own.get("repository") or {}
     settings["extensions"] += (own.get("sphinx") or {}).get("extra_extensions") or []

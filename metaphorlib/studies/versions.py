@@ -79,14 +79,15 @@ def make_current(chapter: str, run: str) -> None:
     contents = {file: summaries.read(file) for file in files if not summaries.damage(file)}
     current = next((content for file, content in contents.items() if file.stem == run), None)
     for file, content in contents.items():
-        if current and _same_command(content, current):
+        if current and same_command(content, current):
             summaries.mark_earlier(file, file.stem != run)
             if file.stem != run and not content.get("earlier"):
                 advice = f"To remove that one: metaphorlib remove {file.stem}"
                 print(f"{current['label']} now has an earlier version. {advice}", file=sys.stderr)
 
 
-def _same_command(first: dict[str, Any], second: dict[str, Any]) -> bool:
+def same_command(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """Tell whether two summaries are versions of one run."""
     settings = ("model", "server", "options", "parameters")
     same = all(first["provenance"].get(name) == second["provenance"].get(name) for name in settings)
     # The first release's summaries have no recipe.

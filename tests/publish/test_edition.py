@@ -1,8 +1,14 @@
+import re
+
 import pytest
 
 import metaphorlib as ml
+from metaphorlib.corpora import load_corpus
+from metaphorlib.errors import DownloadError
 from metaphorlib.paths import SOURCES
+from metaphorlib.publish import edition
 from metaphorlib.publish.edition import Entry, Planner, read_study
+from metaphorlib.studies import sources
 
 GPT2 = "openai-community/gpt2"
 
@@ -100,11 +106,44 @@ def test_a_model_is_told_the_chapters_that_it_can_run(model, chapter, possible, 
 
 def test_a_failed_download_is_reported_once_and_starter_sets_stand_in(no_corpora, capsys):
     planned = plan({"model": GPT2}, {"model": "recorded:openai/gpt-4"}, from_study=True)
-    assert capsys.readouterr().err.count("Using the starter sets") == 1
+    assert re.findall(r"Using the starter sets.* (\w+)\.", capsys.readouterr().err) == [
+        "cardillo",
+        "sat",
+        "katz",
+    ]
     assert len(planned) == 5
     assert all(
         one.fell_back and {corpus.origin for corpus in one.run.corpora} == {"starter"} for one in planned
     )
+
+
+@pytest.mark.parametrize(
+    ("missing", "expected"),
+    [
+        ("munch", [["sat"], ["figqa"], ["katz"], ["jankowiak"]]),
+        ("sat", [["starter-analogies"], ["munch"], ["figqa"], ["katz"], ["jankowiak"]]),
+        ("jankowiak", [["sat"], ["munch"], ["figqa"], ["katz"]]),
+    ],
+)
+def test_a_corpus_that_does_not_arrive_costs_only_its_own_chapters(monkeypatch, capsys, missing, expected):
+    def load(name, **reading):
+        if name == missing:
+            raise DownloadError(f"No {name} today.")
+        return load_corpus(name, **reading)
+
+    for module in (edition, sources):
+        monkeypatch.setattr(module, "load_corpus", load)
+    planned = plan(
+        {
+            "model": GPT2,
+            "chapters": ["rq2_perplexity", "beyond_text", "beyond_meaning", "cot_paraphrase"],
+            "limit": 2,
+        },
+        {"model": GPT2, "chapters": ["rq1_perplexity"], "data": ["jankowiak"]},
+        from_study=True,
+    )
+    assert [one.run.data for one in planned] == expected
+    assert capsys.readouterr().err.count(f"No {missing} today") == 1
 
 
 @pytest.mark.parametrize("entry", [{"model": GPT2, "data": ["sat"]}, {"model": "recorded:openai/gpt-4"}])

@@ -301,7 +301,8 @@ def test_only_the_flag_needs_npm_and_without_it_the_page_says_how(browser, book,
     copy = shutil.copytree(book, tmp_path / "copy", ignore=shutil.ignore_patterns("html", "results"))
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "Making" not in in_process("build", "--playground", cwd=copy, site=False).stderr
-    in_process("build", cwd=copy)
+    assert "Making" not in in_process("build", cwd=copy, site=False).stderr and list(copy.rglob("*.onnx"))
+    in_process("build", "--no-playground", cwd=copy)
     assert not list(copy.rglob("*.onnx"))
     with reading(browser, copy / "_build/html" / PAGE) as (tab, problems):
         expect(tab.locator(".ml-activity .ml-box:visible")).to_contain_text("metaphorlib build --playground")

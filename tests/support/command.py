@@ -39,7 +39,7 @@ def in_process(*arguments, cwd, status=0, site=True):
     stdout, stderr = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True), io.StringIO()
     with chdir(cwd), redirect_stdout(stdout), redirect_stderr(stderr), pytest.MonkeyPatch.context() as patch:
         if not site:
-            patch.setattr(commands, "build_site", lambda root: root / "index.html")
+            patch.setattr(commands, "build_site", lambda root, left_out: root / "index.html")
             patch.setattr(commands, "site_builder", lambda: nullcontext(commands.build_site))
         assert main(list(map(str, arguments))) == status, stderr.getvalue()
     assert "Traceback" not in stderr.getvalue()

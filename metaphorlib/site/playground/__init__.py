@@ -37,6 +37,17 @@ def remove_playground(root: Path) -> None:
         shutil.rmtree(folder)
 
 
+def keep_playground(root: Path) -> None:
+    """Bring the book's playground up to date, if it has one. An old one would not fit the page's script."""
+    if manifest_of(root).is_file():
+        try:
+            make_playground(root)
+        except MetaphorlibError as error:
+            raise MetaphorlibError(
+                f"This book's playground must be made again. {error}\nTo take it out, use --no-playground."
+            ) from None
+
+
 def make_playground(root: Path) -> None:
     """Fetch the scripts and export the model, unless that is done. A failure leaves the last files whole."""
     from metaphorlib.corpora.cells import GARBLED
@@ -44,6 +55,7 @@ def make_playground(root: Path) -> None:
     from metaphorlib.corpora.reading import PLAIN_QUOTES
     from metaphorlib.models.cache import key_of
     from metaphorlib.models.checkpoint import find_checkpoint
+    from metaphorlib.models.words import UNSPACED
 
     checkpoint, manifest = find_checkpoint(MODEL, None), manifest_of(root)
     spaces = {code: " " for code in range(0x10000) if chr(code).isspace()}
@@ -51,9 +63,11 @@ def make_playground(root: Path) -> None:
     rules = {
         "folded": {chr(code): chr(code).translate(folding) for code in folding},
         "garbled": GARBLED.pattern,
+        "unspaced": UNSPACED.pattern,
         "mostCharacters": MOST_CHARACTERS,
     }
-    sources = [*sorted(_HERE.glob("*.js*")), Path(__file__), PACKAGE / "models" / "onnx_export.py"]
+    sources = [*sorted(_HERE.glob("*.js*")), Path(__file__)]
+    sources += [PACKAGE / "models" / name for name in ("onnx_export.py", "words.py")]
     # The folder's name changes with its files, so a browser never takes older ones for them.
     version = key_of(checkpoint.revision, rules, [file.read_text("utf-8") for file in sources])[:12]
     if manifest.is_file() and manifest.with_name(version).is_dir():
