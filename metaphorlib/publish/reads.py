@@ -38,7 +38,7 @@ def files_read(log: Path, code: str, started: float, left_out: Collection[Path])
         if path.suffix == ".pyc":
             with suppress(ValueError):
                 path = Path(source_from_cache(name))
-        if str(path).startswith(ignored) or not _is_input(path, root):
+        if f"{path}{os.sep}".startswith(ignored) or not _is_input(path, root):
             continue
         state = fingerprint(path, left_out)
         if state and name not in written and path.is_file() and started < path.stat().st_mtime < ended:
@@ -52,11 +52,7 @@ def _ignored(root: Path) -> tuple[str, ...]:
     """List the places that cannot hold a user's input, or whose state a page's stamp has already."""
     library = [PACKAGE, *LIBRARY_DATA, cache_dir(), os.environ.get("METAPHORLIB_MIRROR"), root / "_build"]
     places = [Path(place) for place in [*library, *_SYSTEM, HF_HOME, HF_HUB_CACHE] if place]
-    return tuple(
-        f"{place}{os.sep}" if place.is_dir() else str(place)
-        for place in places
-        if not root.is_relative_to(place)
-    )
+    return tuple(f"{place}{os.sep}" for place in places if not root.is_relative_to(place))
 
 
 def _is_input(path: Path, root: Path) -> bool:

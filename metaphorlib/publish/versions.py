@@ -87,7 +87,7 @@ def _has_successor(root: Path, target: Path) -> bool:
 def _plan_again(root: Path, target: Path, content: dict[str, Any]) -> Planned | None:
     """Plan a run from its summary, unless it would be another run, or might take hours or cost money."""
     recipe = records.recipe(pages.summary_of(target))
-    del recipe["options"]  # These pin the model's commit, which the command may not have done.
+    del recipe["options"]  # These pin the model's commit and its scoring, which the command may not have.
     with suppress(MetaphorlibError):
         settings = recipe | content["provenance"]["options"] | {"chapters": [target.parent.name]}
         (planner := Planner()).add(Entry.checked(settings, "setting"))

@@ -1,4 +1,4 @@
-"""A user's own pages and runs, in real kernels: what makes them out of date, and what a public build shows."""
+"""A user's own pages and runs, in real kernels: what outdates them, and what a public build shows."""
 
 import shutil
 from contextlib import chdir
