@@ -30,7 +30,7 @@ FILES = {
     "table.bin": "",
     "notebooks/contrast.py": f"{PARAMETERS}\n# %%\nprint(open(data[0]).read())",
     "notebooks/own.py": f"{PARAMETERS}\n# %%\nprint(open('default' + '.txt').read())",
-    "notebooks/draft.py": "# ---\n# jupyter: [\n# ---\n",
+    "notebooks/draft.py": "# ---\n# jupyter:\n#   unclosed: [\n# ---\n",
     "notebooks/peek.py": "# %% [markdown]\n# # Peek\n\n# %%\nprint(open('wom' + 'bat.csv').read())",
     "notebooks/index.py": """\
 # %% [markdown]
