@@ -13,10 +13,9 @@ from metaphorlib.paths import DATA, PACKAGE, project_root
 from metaphorlib.studies import summaries
 
 # In a clone, the rest of data/ is the user's.
-LIBRARY_DATA = [
-    DATA / name
-    for name in ("course", "printed", "results", "starter", "models.csv", "prompts.toml", "sources.csv")
-]
+_FOLDERS = ("course", "printed", "results", "starter")
+_FILES = ("models.csv", "prompts.toml", "sources.csv", "summary_names.toml")
+LIBRARY_DATA = [DATA / name for name in (*_FOLDERS, *_FILES)]
 _MOST_BYTES_TO_READ = 50_000_000
 
 

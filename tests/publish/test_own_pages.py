@@ -8,9 +8,10 @@ from support.command import executed, in_process
 from support.tiny import Tiny
 
 import metaphorlib as ml
-from metaphorlib.paths import SOURCES
+from metaphorlib.paths import DATA, SOURCES
 from metaphorlib.publish import pages
 from metaphorlib.publish.execute import execute
+from metaphorlib.studies.versions import LIBRARY_DATA
 
 PARAMETERS = (
     '# %% [markdown]\n# # Mine\n\n# %% tags=["parameters"]\nmodel = None\ndata = None\nlimit = None\n'
@@ -125,6 +126,10 @@ def test_a_listed_notebook_that_fails_loses_its_old_results_and_stops_nothing(bo
     assert "peek.py cannot be read" in said and "Everything else is in" in said
     page = (book / "book" / "chapters" / "peek.ipynb").read_text()
     assert "notebook failed" in page and "wombat" not in page
+
+
+def test_none_of_the_librarys_data_is_taken_for_a_users():
+    assert set(DATA.glob("[!.]*")) == {*LIBRARY_DATA, DATA / "examples"}
 
 
 def test_a_notebook_that_exits_early_has_failed(tmp_path):

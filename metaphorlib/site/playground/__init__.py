@@ -52,7 +52,7 @@ def make_playground(root: Path) -> None:
     """Fetch the scripts and export the model, unless that is done. A failure leaves the last files whole."""
     from metaphorlib.corpora.cells import GARBLED
     from metaphorlib.corpora.headings import INVISIBLE
-    from metaphorlib.corpora.reading import PLAIN_QUOTES
+    from metaphorlib.corpora.reading import PLAIN_QUOTES, STRAY_SPACE
     from metaphorlib.models.cache import key_of
     from metaphorlib.models.checkpoint import find_checkpoint
     from metaphorlib.models.words import UNSPACED
@@ -63,6 +63,7 @@ def make_playground(root: Path) -> None:
     rules = {
         "folded": {chr(code): chr(code).translate(folding) for code in folding},
         "garbled": GARBLED.pattern,
+        "straySpace": STRAY_SPACE.pattern,
         "unspaced": UNSPACED.pattern,
         "mostCharacters": MOST_CHARACTERS,
     }
