@@ -135,7 +135,7 @@ CURIE, DAVINCI = "openai/text-curie-001", "openai/text-davinci-002"
 gain, over_controls = (
     ml.finding("rationales", "paired_gain", f"theory/{rival}") for rival in ("none", "controls")
 )
-curie = ml.finding("rationales", "paired_gain", "theory/none", CURIE)
+curie = ml.bonferroni(ml.finding("rationales", "paired_gain", "theory/none", CURIE), comparisons=2)
 results = ml.load_results("cot_paraphrase", own=False).query("source == 'Recomputed'")
 large, small = (ml.lookup(results, "appropriateness", "no_rationale", model=one) for one in (DAVINCI, CURIE))
 claim(
@@ -149,14 +149,13 @@ claim(
 )
 claim(
     "Prompts drawn from theories of metaphor can improve GPT-3's choice of paraphrase.",
-    [gain.p < 0.05, curie.p < 0.05],
+    [gain.low > 0, curie.low > 0],
     "They may. The two models gain {gain}. DaVinci has little room to improve, and all of that comes from "
-    "Curie, which gains {curie}. That is borderline: the test for graded scores gives {p}. No single "
-    "prompt's gain stands once we allow for trying four prompts on two models.",
+    "Curie, which gains {curie}. That is borderline, and its interval is widened for trying two models. No "
+    "single prompt's gain stands once we allow for trying four prompts on two models.",
     "cot_models",
     gain=page.number(gain),
     curie=page.number(curie),
-    p=page.p_value(curie.p),
 )
 claim(
     "Such prompts work through their theory, by leading a model to infer what a metaphor is about.",

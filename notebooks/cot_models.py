@@ -28,16 +28,24 @@ page.headline("cot", link=False)
 # minus its score without. *QUD*, for {term}`question under discussion`, and *Similarity* are the rationales
 # drawn from theory. The other two are controls, which add words but do not say what the metaphor means.
 #
-# Two models and four rationales make eight tests, so we correct Wilcoxon's p-values by Holm's method.
+# Two models and four rationales make eight tests, so we widen each *t*-test's interval and raise its p-value
+# by {term}`Bonferroni's correction`.
 
 # %%
 import pandas as pd
-import pingouin as pg
 
 stored = ml.load_results("cot_paraphrase", own=False)  # a row per model and statistic
 papers = stored.query("source == 'Recomputed' and group != 'options_only'")
-gains = ml.pick(papers, "paired_gain", ml.CONDITIONS)
-gains["corrected"] = pg.multicomp(gains["p"], method="holm")[1]
+
+
+def corrected(measure):
+    rows = ml.pick(papers, measure, ml.CONDITIONS).reset_index(drop=True)
+    found = [ml.lookup(papers, measure, row.group, run=row.run) for row in rows.itertuples()]
+    found = [ml.bonferroni(one, comparisons=len(rows)) for one in found]
+    return rows.assign(**pd.DataFrame(found), level=found[0].level, uncorrected=rows["p"])
+
+
+gains = corrected("paired_gain")
 
 # %% tags=["hide-input"]
 GPT_3 = {"openai/text-curie-001": "Curie", "openai/text-davinci-002": "DaVinci"}
@@ -46,15 +54,18 @@ GPT_3 = {"openai/text-curie-001": "Curie", "openai/text-davinci-002": "DaVinci"}
 def show_tests(rows, title, axis):
     rows = rows.assign(Model=rows["model"].map(GPT_3), Rationale=rows["series"]).sort_values("Model")
     dots = charts.estimates(rows, "Rationale", axis, "Model", reference=0)
-    charts.show(dots, f"{title}, with 95% intervals over metaphors", "The table below gives the values.")
-    names = {"value": axis, "low": "95% from", "high": "95% to", "p": "p", "corrected": "Corrected p"}
-    formats = {"p": page.p_value, "Corrected p": page.p_value, "n": "{:.0f}"}
+    charts.show(
+        dots, f"{title}, with corrected intervals over metaphors", "The table below gives the values."
+    )
+    level = page.level(rows["level"].iloc[0])
+    names = {"value": axis, "low": f"{level} from", "high": f"{level} to", "p": "Corrected p"}
+    formats = {"Corrected p": page.p_value, "n": "{:.0f}"}
     page.table(rows[["Model", "Rationale", *names, "n"]].rename(columns=names), title, formats)
     page.say(
-        "Of these {tests} tests, {raw} significant as they stand, and {corrected} after the correction.",
+        "Of these {tests} tests, {raw} significant before the correction, and {corrected} after it.",
         tests=len(rows),
-        raw={0: "none is", 1: "one is"}.get(count := (rows["p"] < 0.05).sum(), f"{count} are"),
-        corrected=(rows["corrected"] < 0.05).sum() or "none",
+        raw={0: "none is", 1: "one is"}.get(count := (rows["uncorrected"] < 0.05).sum(), f"{count} are"),
+        corrected=(rows["p"] < 0.05).sum() or "none",
     )
 
 
@@ -62,11 +73,12 @@ def theory(measure, against, model="all"):
     return page.number(ml.finding("rationales", measure, f"theory/{against}", model))
 
 
+curie = ml.finding("rationales", "paired_gain", "theory/none", "openai/text-curie-001")
 show_tests(gains, "The gain over no rationale", "Gain")
 page.say(
     """
-    Taking the two rationales from theory together, Curie gains {curie}, for which Wilcoxon's test gives
-    {p} before any correction. DaVinci gains {davinci}. The mean of both
+    Taking the two rationales from theory together, Curie gains {curie}, with {p}. But Curie is the better
+    of two models, and corrected for that its gain is {of_two}. DaVinci gains {davinci}. The mean of both
     models is {both}, which is the figure at the top of this page.
 
     DaVinci has little room to gain: with
@@ -76,11 +88,12 @@ page.say(
     {controls}. So that is not established either. The paper itself calls Curie's gain with QUD close to
     significant, and [our refit of its regression](#what-does-a-rationale-add) is just as borderline.
     """,
-    curie=theory("paired_gain", "none", "openai/text-curie-001"),
+    curie=page.number(curie),
+    of_two=page.number(ml.bonferroni(curie, comparisons=2)),
     davinci=theory("paired_gain", "none", "openai/text-davinci-002"),
     both=theory("paired_gain", "none"),
     controls=theory("paired_gain", "controls"),
-    p=page.p_value(ml.finding("rationales", "paired_gain", "theory/none", "openai/text-curie-001").p),
+    p=page.p_value(curie.p),
     ceiling=page.number(ml.lookup(papers, "appropriateness", "no_rationale", name="text-davinci-002")),
     floor=page.number(ml.lookup(papers, "appropriateness", "no_rationale", name="text-curie-001")),
 )
@@ -120,15 +133,14 @@ page.say(
 # familiarity rises. So we regress each metaphor's gain on its familiarity, and look for a slope below zero.
 
 # %% tags=["hide-input"]
-interactions = ml.pick(papers, "familiarity_interaction", ml.CONDITIONS)
-interactions["corrected"] = pg.multicomp(interactions["p"], method="holm")[1]
+interactions = corrected("familiarity_interaction")
 show_tests(interactions, "The change in gain per point of familiarity", "Slope")
 page.say(
     "For DaVinci and the two rationales from theory together, the slope is {slope}. Most estimates lean the "
     "way that the paper suggests, and so does a further comparison, of theory with the controls in both "
     "models: {further}. That one just clears zero, as one of so many tests might by luck. The interaction "
     "is not established.",
-    further=page.number(ml.finding("rationales", "familiarity_interaction", "theory/controls"), 3),
+    further=page.number(ml.finding("rationales", "familiarity_interaction", "theory/controls"), 4),
     slope=theory("familiarity_interaction", "none", "openai/text-davinci-002"),
 )
 

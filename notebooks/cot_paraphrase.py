@@ -132,13 +132,13 @@ page.browse(trials[shown], "Every answer", filters, ["best", "response"], {"scor
 # %% [markdown]
 # ## How good were the choices?
 #
-# `guessing_p` is the exact chance that guessing among four options gives a mean as far from 2.5. In the
-# chart, each mean has a 95% bootstrap interval, which is too narrow if the valid answers are few.
+# Guessing among four options averages 2.5, and `mean_score` sets each mean against that with a t-test. The
+# chart shows the 95% intervals of the same test.
 
 # %%
 by_condition = trials.groupby(["data", "method", "condition"], sort=False)["score"]
 means = by_condition.agg(asked="size", valid="count", mean="mean")
-means["p"] = by_condition.apply(lambda scores: ml.guessing_p(scores.dropna(), levels=4))
+means["p"] = by_condition.apply(lambda scores: ml.mean_score(scores.dropna(), levels=4).p)
 page.table(means, "Mean scores against guessing", {"p": page.p_value})
 
 # %% tags=["hide-input"]

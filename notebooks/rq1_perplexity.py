@@ -11,7 +11,7 @@
 #
 # Does this model find a metaphor less likely than a matching literal sentence, and nonsense less likely
 # still? Every sentence gets a perplexity, which is low when the model finds it predictable, and is
-# compared only with the others in its set.
+# compared only with the others in its set. The paper's own corpora are scored in the paper's way.
 # {doc}`The book's page on this experiment </rq1/perplexity>` explains the method and the statistics.
 
 # %% tags=["parameters"]

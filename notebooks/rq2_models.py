@@ -53,22 +53,23 @@ TESTS = {
     "When asked": ("lead", "asked"),
     "Perplexity minus asking": ("interaction", "difference"),
 }
-found = {name: ml.finding(topic, "lead", variant=variant) for name, (topic, variant) in TESTS.items()}
+plain = {name: ml.finding(topic, "lead", variant=variant) for name, (topic, variant) in TESTS.items()}
+found = {name: ml.bonferroni(lead, comparisons=len(TESTS)) for name, lead in plain.items()}
 leads = pd.DataFrame(found.values()).assign(
     Test=list(TESTS),
     Models=[int(ml.finding(topic, "models", variant=variant).value) for topic, variant in TESTS.values()],
+    level=[lead.level for lead in found.values()],
 )
-leads["Holm"] = pg.multicomp(leads["p"], method="holm")[1]
 charts.show(
     charts.estimates(leads, "Test", LEAD, reference=0, percent=True),
-    "The lead of literal questions, with 95% intervals over questions",
+    "The lead of literal questions, with intervals over questions",
     "Three dots with intervals. The table below gives the values.",
 )
-leads["Lead in points"] = [page.points(one).replace("95% interval ", "") for one in found.values()]
+leads["Lead in points"] = [page.points(lead) for lead in found.values()]
 page.table(
-    leads[["Test", "Models", "Lead in points", "p", "Holm"]].rename(columns={"Holm": "Corrected for three"}),
-    "The same leads, with 95% intervals",
-    dict.fromkeys(["p", "Corrected for three"], page.p_value),
+    leads[["Test", "Models", "Lead in points", "p"]],
+    "The same leads, with intervals and p-values that are corrected for three tests",
+    {"p": page.p_value},
 )
 pooled = ml.stored_table("pooled")
 left_out = pooled.query("topic == 'interaction' and model != 'all'")
@@ -82,7 +83,10 @@ page.say(
     were tested both ways, on the same questions. With any one of them left out, the difference is between
     {least} and {most} points, and the weakest test gives {p}. The paper notes this reversal, and does not
     test it. We chose the test after looking at the two leads, so it is a hypothesis for new questions.
+
+    Taken one at a time, with no correction, the three rows are {plain}.
     """,
+    plain=page.listed(page.points(lead) for lead in plain.values()),
     least=page.points(left_out["value"].min()),
     most=page.points(left_out["value"].max()),
     p=page.p_value(left_out["p"].max()),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from metaphorlib.page.answers import METHODS
-from metaphorlib.page.numbers import p_value
+from metaphorlib.page.numbers import level, p_value
 from metaphorlib.page.prose import boxed, fill, note, say
 from metaphorlib.page.tables import Formats, browse, table
 from metaphorlib.papers.audit.beside_printed import Comparison, beside_printed
@@ -76,9 +76,12 @@ def values(measures: Mapping[str, pd.DataFrame], caption: str) -> None:
     rows = pd.concat((part.assign(measure=name) for name, part in measures.items()), ignore_index=True)
     rows.loc[rows["measure"].str.endswith("(%)"), ["value", "low", "high"]] *= 100
     rows = rows.assign(method=rows["method"].map(METHODS), series=rows["series"].replace("", "All"))
+    rows["level"] = rows["level"].where(rows["low"].notna())
     names = {"name": "Model", "source": "Source", "corpus": "Data", "method": "Method", "measure": "Measure"}
-    names |= {"series": "Group", "value": "Value", "low": "95% from", "high": "95% to", "p": "p", "n": "n"}
+    names |= {"series": "Group", "value": "Value", "low": "From", "high": "To", "level": "Level"}
+    names |= {"p": "p", "n": "n"}
     formats: Formats = {"p": lambda p: p_value(p).removeprefix("p ").removeprefix("= "), "n": "{:,.0f}"}
+    formats = {"Level": level, **formats}
     browse(rows[list(names)].rename(columns=names), caption, ["Measure", "Source", "Data"], formats=formats)
 
 

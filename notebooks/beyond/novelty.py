@@ -11,8 +11,6 @@
 # # Novel and conventional
 
 # %% tags=["remove-input"]
-from scipy import stats
-
 import metaphorlib as ml
 from metaphorlib import charts, page
 
@@ -51,9 +49,7 @@ for measure, title in {
 
 
 def for_three_tests(name):
-    value, _, high, _, units = ml.lookup(gpt2, "correlation_controlled", data=name)
-    margin = (high - value) * stats.t.isf(0.025 / 3, units - 1) / stats.t.isf(0.025, units - 1)
-    return page.number((value, value - margin, value + margin))
+    return page.number(ml.bonferroni(ml.lookup(gpt2, "correlation_controlled", data=name), comparisons=3))
 
 
 page.say(

@@ -56,8 +56,8 @@ from metaphorlib import charts, page
 # | a | city 1/2, town 1/4, village 7/32, journey 1/64, spoon 1/64 |
 #
 # A word with probability $p$ has a {term}`surprisal` of $-\log_2 p$ bits, so 1/2 costs one bit and 1/4
-# costs two. {term}`Perplexity <perplexity>` is two to the power of the mean surprisal. The first word is
-# not scored, since nothing comes before it.
+# costs two. {term}`Perplexity <perplexity>` is two to the power of the mean surprisal. The table has no
+# row for the start of a sentence, so this model does not score the first word.
 #
 # ### Exercise 2.1: pencil first
 #
@@ -160,21 +160,20 @@ if page.check("2.2", by_hand=by_hand, early_bits=early_bits, reworded=reworded, 
 # %% [markdown] tags=["solution"]
 # <details class="sd-border-1 sd-rounded-2 sd-p-2 sd-mb-3"><summary>Solution</summary>
 #
-# GPT-2 gives the first token no probability. Such a token must be left out of the count as well as the sum,
-# or the perplexity comes out too low.
+# Unlike the postcard model, GPT-2 scores the first token too, because the library puts a start token before
+# the sentence. So every row counts.
 
 # %% tags=["solution"]
-scored = tokens.dropna(subset="probability")
-by_hand = perplexity(scored.loc[scored["label"] == "metaphor", "probability"])
+by_hand = perplexity(tokens.loc[tokens["label"] == "metaphor", "probability"])
 scores = dict(zip(sentences, lm.perplexity(list(sentences.values())), strict=True))
 assert math.isclose(by_hand, scores["metaphor"], rel_tol=1e-6)
 
-from_the_verb = scored["token"].str.strip().eq("is").groupby(scored["label"]).cummax()
-total = scored.groupby("label")["surprisal"].sum()
-early = scored["surprisal"].mask(from_the_verb).groupby(scored["label"]).sum()
+from_the_verb = tokens["token"].str.strip().eq("is").groupby(tokens["label"]).cummax()
+total = tokens.groupby("label")["surprisal"].sum()
+early = tokens["surprisal"].mask(from_the_verb).groupby(tokens["label"]).sum()
 early_bits = early["metaphor"] - early["literal"]
 
-reworded = "Yonder edifice is a prison"
+reworded = "Yon dank keep is a prison"
 
 page.say(
     """

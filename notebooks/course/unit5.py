@@ -227,7 +227,7 @@ shown = curie.rename(columns={"mean": "value", "ci_low": "low", "ci_high": "high
 charts.show(
     charts.estimates(shown, "Condition", "Mean score of the valid answers", reference=2.5),
     "Curie's scores (Prystawski et al., Tables 3 and 4)",
-    "Five means with intervals. Only those of QUD and similarity rationales lie wholly above chance.",
+    "Five means with 95% intervals. Only those of QUD and similarity rationales lie wholly above chance.",
 )
 
 # %% [markdown]

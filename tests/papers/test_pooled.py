@@ -195,10 +195,10 @@ def test_the_intervals_bear_out_the_words_around_them(pages):
     verdicts = list(pages["conclusion"].names["verdicts"].values())
     assert verdicts == [in_part, unknown, holds, holds, in_part, holds, unknown, unknown, unknown]
     leads = pages["rq2_models"].names["leads"]
-    assert list(np.sign(leads["value"])) == [1, -1, 1] and list(leads["Holm"] < 0.05) == [False, False, True]
+    assert list(np.sign(leads["value"])) == [1, -1, 1] and list(leads["p"] < 0.05) == [False, False, True]
     assert (pages["rq2_models"].names["left_out"]["p"] < 0.05).all()
     for table in ("gains", "interactions"):
-        assert len(tests := pages["cot_models"].names[table]) == 8 and (tests["corrected"] > 0.05).all()
+        assert len(tests := pages["cot_models"].names[table]) == 8 and (tests["p"] > 0.05).all()
     assert ml.finding("penalty", "higher", PENALTY, "causal", data="jankowiak").p > 0.05
     assert ml.finding("penalty", "higher", "anomaly/metaphor", data="jankowiak").low > 0.5
     assert ml.finding("first_word", "higher", PENALTY, "causal", variant="difference").p > 0.05

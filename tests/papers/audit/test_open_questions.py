@@ -33,8 +33,8 @@ def test_a_stored_family_has_every_recorded_model_and_is_rightly_corrected(store
     gaps = found["uncorrected"]
     assert set(gaps.index) == set(manifest().query("kind == 'perplexity' and dataset == 'sat'")["model"])
     questions = by_question(recorded_items(GPT2, ml.load_corpus("sat")))
-    fisher = stats.fisher_exact(pd.crosstab(questions["kind"], questions["solved"]))
-    assert gaps[GPT2] == pytest.approx(fisher.pvalue, rel=1e-4)
+    fisher = stats.fisher_exact(pd.crosstab(questions["kind"], questions["solved"]), alternative="less")
+    assert gaps[GPT2] == pytest.approx(2 * fisher.pvalue, rel=1e-4)
     assert list(found["benjamini-hochberg"]) == pytest.approx(stats.false_discovery_control(gaps), rel=1e-4)
     assert found["holm"].min() == pytest.approx(min(1, gaps.min() * len(gaps)), rel=1e-4)
 
@@ -51,7 +51,12 @@ def test_the_end_word_is_scored_as_if_it_followed_its_context():
     corpus = ml.load_corpus("cardillo", limit=3)
     rows = rescoring.table_of(open_questions.end_word(GPT2, corpus, cached_only=False))
     halves = corpus.items["sentence"].str.removesuffix(".").str.rpartition(" ")
-    bits = ml.load_model(GPT2).surprisal(halves[2], contexts=halves[0]).groupby("item")["surprisal"].sum()
+    bits = (
+        ml.load_model(GPT2, score_first_token=False)
+        .surprisal(halves[2], contexts=halves[0])
+        .groupby("item")["surprisal"]
+        .sum()
+    )
     wide = corpus.items.assign(bits=bits).pivot(index="set", columns="label", values="bits")
     ratio = rows.query("variant == 'end_word' and measure == 'median_ratio'")["value"].item()
     assert ratio == pytest.approx(2 ** (wide["metaphor"] - wide["literal"]).median(), rel=1e-3)
@@ -61,7 +66,9 @@ def test_the_end_word_is_scored_as_if_it_followed_its_context():
 def test_the_full_stop_is_taken_away_or_added(data, ending):
     corpus = ml.load_corpus(data, limit=2)
     rows = rescoring.table_of(open_questions.method("full_stop", corpus, cached_only=False))
-    scores = ml.load_model(GPT2).perplexity(corpus.items["sentence"].str.removesuffix(".") + ending)
+    scores = ml.load_model(GPT2, score_first_token=False).perplexity(
+        corpus.items["sentence"].str.removesuffix(".") + ending
+    )
     wide = corpus.items.assign(score=scores).pivot(index="set", columns="label", values="score")
     changed = rows.query("variant == 'changed'").set_index(["group", "measure"])["value"]
     assert changed["all", "changed"] == 1
