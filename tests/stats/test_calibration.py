@@ -13,6 +13,7 @@ from scipy import stats
 import metaphorlib as ml
 from metaphorlib.papers.prystawski import summary as paraphrase
 from metaphorlib.stats import effects
+from metaphorlib.stats.clustered import cluster_permutation_test
 from metaphorlib.stats.control import first_coefficient, slope
 from metaphorlib.stats.ordinal import mean_score
 
@@ -93,6 +94,18 @@ def letter_bias(rng, n):
     return paraphrase._letter_bias(pd.DataFrame({"letter": letter, "best_letter": best}))
 
 
+def position_habit(rng, n):
+    """Test for a habit in a model that mostly picks one option of a question, wherever it stands."""
+    sets, turns = np.repeat(np.arange(n), 4), np.tile(np.arange(4), n)
+    option = np.where(rng.random(4 * n) < 0.6, rng.integers(4, size=n)[sets], rng.integers(4, size=4 * n))
+    return cluster_permutation_test(((option + turns)[:, None] + np.arange(4)) % 4 == 0, sets)
+
+
+def retained(rng, n):
+    intact, hidden = rng.random(n) < [[0.8], [0.5]]
+    return effects.ratio_of_means(hidden - 0.2, intact - 0.2)
+
+
 def of_contrast(design, part):
     return lambda rng, n: getattr(contrast(rng, *DESIGNS[design](n)), part)
 
@@ -129,6 +142,8 @@ NULLS = {
     "mean score, guessing": (2.5, lambda rng, n: mean_score(grades(rng, n, [0.25] * 4), 4)),
     "mean score, skewed": (2.5, lambda rng, n: mean_score(grades(rng, n, [0.1, 0.55, 0.1, 0.25]), 4)),
     "correlation of scores": (0, lambda rng, n: paraphrase.correlation(*map(pd.Series, grades(rng, (2, n))))),
+    "share retained": (0.5, retained),
+    "position habit": (0, position_habit),
     "letter bias": (0, letter_bias),
     "ordinal slope": (0, lambda rng, n: ml.ordinal_regression(grades(rng, n), rng.normal(size=n), 4).slope),
 }

@@ -12,7 +12,6 @@ from metaphorlib.papers.audit.cells import Cell, Row, agrees, compare, printed_r
 from metaphorlib.papers.boisson.recorded import recorded_items
 from metaphorlib.papers.boisson.rq1_perplexity import by_set, lowest_class
 from metaphorlib.papers.boisson.rq2_perplexity import by_question
-from metaphorlib.stats.effects import welch_test
 from metaphorlib.stats.estimates import ALPHA
 
 _rows = partial(printed_rows, "boisson2024")
@@ -132,7 +131,8 @@ def _wilcoxon_p(x: pd.Series, y: pd.Series, alternative: str = "greater") -> flo
 
 
 def _welch_p(literal: pd.DataFrame, metaphor: pd.DataFrame) -> float:
-    return welch_test(literal["solved"], metaphor["solved"]).p
+    solved = (questions["solved"].to_numpy(dtype=float) for questions in (literal, metaphor))
+    return float(stats.ttest_ind(*solved, equal_var=False).pvalue)
 
 
 def _by_kind(questions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
