@@ -44,7 +44,7 @@ class Estimate(_Numbers):
     def __repr__(self) -> str:
         return f"{super().__repr__().removesuffix(')')}, level={self.level:g})"
 
-    def _replace(self, **changes: float) -> Self:  # type: ignore[override]
+    def _replace(self, **changes: float) -> Self:
         return type(self)(**{**self._asdict(), "level": self.level, **changes})
 
     @classmethod

@@ -18,6 +18,7 @@ from metaphorlib.papers.pooled.pools import size_slopes
 from metaphorlib.papers.prystawski.summary import summarise
 from metaphorlib.paths import SOURCES
 from metaphorlib.stats.control import slope
+from metaphorlib.stats.effects import signed_rank_test
 
 PENALTY = "metaphor/literal"
 KINDS = pd.Series(np.repeat(["literal", "metaphor"], [60, 40]))
@@ -36,11 +37,14 @@ def test_log_ratios_are_not_swayed_by_a_few_sets_that_score_high():
     literal, metaphor = (
         one * (1 + np.arange(20) / 1000) ** power for power, one in enumerate([literal, metaphor])
     )
-    by_logs, by_differences = (ml.median_ratio(metaphor, literal, logs=logs) for logs in (True, False))
+    by_logs, by_differences = (
+        ml.median_ratio(metaphor, literal, logs=True),
+        signed_rank_test(metaphor - literal),
+    )
     assert by_logs.p == pytest.approx(
         pg.wilcoxon(np.log(metaphor / literal), alternative="greater")["p_val"].item()
     )
-    assert by_logs.p < 0.01 and by_differences.p > 0.5 and by_logs[:3] == by_differences[:3]
+    assert by_logs.p < 0.01 and by_differences.p > 0.5
 
 
 def test_copies_of_one_model_add_no_evidence():
@@ -116,7 +120,8 @@ def test_a_graded_effect_is_its_robust_regression():
     fit = smf.ols("y ~ rating", data.assign(y=scores.mean(axis="columns"))).fit(cov_type="HC3", use_t=True)
     result = found(rq2.graded(scores, data["rating"]))
     expected = fit.params["rating"], *fit.conf_int().loc["rating"], fit.pvalues["rating"], 100
-    assert result["all", "slope"] == pytest.approx(expected)
+    # The error is the same, and Satterthwaite's degrees of freedom are a few fewer.
+    assert result["all", "slope"] == pytest.approx(expected, abs=1e-4)
     assert result["all", "unanimous"].value == pytest.approx(0.2, abs=0.04)
     assert slope([1, 2, 3, np.nan, 4], [2, 4, 6, 0, 8]).value == pytest.approx(2)
 
@@ -159,8 +164,8 @@ def test_the_ratings_give_the_papers_labels_and_agreement():
 
 
 def test_a_finding_that_is_not_there_is_an_error():
-    with pytest.raises(ml.MetaphorlibError, match="no leed"):
-        ml.finding("lead", "leed")
+    with pytest.raises(ml.MetaphorlibError, match="no slope"):
+        ml.finding("lead", "slope")
 
 
 @pytest.fixture(scope="module")

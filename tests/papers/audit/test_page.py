@@ -22,7 +22,7 @@ MIXTRAL = "mistralai/Mixtral-8x7B-Instruct-v0.1"
 VALUES = ["Printed", "Reproduced", "Corrected"]
 
 
-def no_model(*_):
+def no_model(*_, **options):
     raise ml.MetaphorlibError("No model runs in this test.")
 
 
