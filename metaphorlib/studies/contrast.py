@@ -63,7 +63,7 @@ def materials(corpus: Corpus, parameters: ContrastParameters, _: str | None) -> 
         raise MetaphorlibError(f"{corpus.title} has no critical words whose surprisal to measure. {remedy}")
     design = design_of(corpus, marked and parameters.measure != "perplexity", parameters.language)
     design.insert(5, "baseline", design["label"] == _baseline(corpus, parameters.baseline))
-    return {"design": design}
+    return {"design": design.assign(set=_joined_sets(design))}
 
 
 def design_of(corpus: Corpus, by_word: bool, language: str) -> pd.DataFrame:
@@ -154,6 +154,13 @@ def notes(
         yield f"Sentences left out because they open with their critical word: {unscored:,}. {_FIRST_WORD}"
     if by_word and (wider := (trials["scored"].str.len() > trials["critical"].str.len()).sum()):
         yield f"Critical words that share a token with a neighbour, which is scored with them: {wider:,}."
+
+
+def _joined_sets(design: pd.DataFrame) -> pd.Series:
+    """Give one name to sets that share a sentence, as MUNCH's do, so that they count once."""
+    first = design.groupby(["label", "preceding", "sentence"], dropna=False)["set"].transform("first")
+    moved = first != design["set"]
+    return design["set"].replace(dict(zip(design["set"][moved], first[moved], strict=True)))
 
 
 def _up_to_critical_word(corpus: Corpus) -> Corpus:

@@ -113,7 +113,7 @@ def newest(tab, unit):
 def as_the_library_reads(sentences, folder):
     with (file := folder / "typed.csv").open("w", encoding="utf-8", newline="") as out:
         csv.writer(out).writerows([("label", "sentence"), *zip(LABELS, sentences, strict=True)])
-    return ml.load_corpus(file, kind="contrast")
+    return ml.load_corpus(file, kind="contrast", labelled=False)
 
 
 def model_files(requests):
