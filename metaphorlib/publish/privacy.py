@@ -6,7 +6,7 @@ from pathlib import Path
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.papers import STUDIES
-from metaphorlib.publish import pages, records
+from metaphorlib.publish import pages, recipes
 from metaphorlib.publish.edition import Planned, named_files
 from metaphorlib.studies import summaries
 from metaphorlib.studies.versions import is_installed
@@ -43,7 +43,7 @@ def _files_of(root: Path, target: Path) -> list[str]:
     if chapter not in STUDIES and "read" not in record:
         return unknown
     try:
-        recipe, model = records.recipe(summary), Path(summaries.read(summary)["provenance"]["model"])
+        recipe, model = recipes.recipe(summary), Path(summaries.read(summary)["provenance"]["model"])
         named = named_files(chapter, recipe["data"], recipe["parameters"])
     except (OSError, MetaphorlibError):
         return unknown

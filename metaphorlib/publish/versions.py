@@ -12,7 +12,7 @@ import nbformat
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.cache import OutputCache, key_of
 from metaphorlib.paths import write_atomically
-from metaphorlib.publish import pages, records
+from metaphorlib.publish import pages, recipes
 from metaphorlib.publish.edition import Entry, Planned, Planner
 from metaphorlib.publish.own_chapters import NotebookRun, notebooks_in
 from metaphorlib.studies import summaries
@@ -86,7 +86,7 @@ def _has_successor(root: Path, target: Path) -> bool:
 
 def _plan_again(root: Path, target: Path, content: dict[str, Any]) -> Planned | None:
     """Plan a run from its summary, unless it would be another run, or might take hours or cost money."""
-    recipe = records.recipe(pages.summary_of(target))
+    recipe = recipes.recipe(pages.summary_of(target))
     del recipe["options"]  # These pin the model's commit and its scoring, which the command may not have.
     with suppress(MetaphorlibError):
         settings = recipe | content["provenance"]["options"] | {"chapters": [target.parent.name]}
