@@ -6,9 +6,9 @@ from pathlib import Path
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.papers import STUDIES
-from metaphorlib.publish import pages, recipes
+from metaphorlib.publish import pages
 from metaphorlib.publish.edition import Planned, named_files
-from metaphorlib.studies import summaries
+from metaphorlib.publish.versions import entry_of
 from metaphorlib.studies.versions import is_installed
 
 _WITHHELD = "**This page's results are left out**, because they come from files that are not published."
@@ -43,8 +43,8 @@ def _files_of(root: Path, target: Path) -> list[str]:
     if chapter not in STUDIES and "read" not in record:
         return unknown
     try:
-        recipe, model = recipes.recipe(summary), Path(summaries.read(summary)["provenance"]["model"])
-        named = named_files(chapter, recipe["data"], recipe["parameters"])
+        entry = entry_of(target)
+        named = named_files(chapter, entry.data, entry.parameters)
     except (OSError, MetaphorlibError):
         return unknown
     read = [Path(name) for name, state in record.get("read", {}).items() if state]
@@ -52,7 +52,7 @@ def _files_of(root: Path, target: Path) -> list[str]:
         path.as_posix()
         for path in read
         if path.suffix != ".py" and not (is_installed(path) or (root / path).is_dir())
-        if not (root / path).is_relative_to(model)
+        if not (root / path).is_relative_to(entry.model)
         # What the book's own chapters read elsewhere belongs to the system.
         if not (chapter in STUDIES and path.is_absolute())
     ]

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import nbformat
 
@@ -44,7 +43,7 @@ def repeatable(root: Path, targets: Iterable[Path]) -> Iterator[Planned]:
         key = key_of("tried", str(target), code, fingerprints(content.get("made_from", {}).get("files", {})))
         if OutputCache().get([key]) or _has_successor(root, target):
             continue
-        if planned := _plan_again(root, target, content):
+        if planned := _plan_again(root, target):
             yield planned
         else:
             OutputCache().put("", {key: True})
@@ -72,6 +71,17 @@ def mark_pages(root: Path) -> None:
             _mark(target, bool(content.get("earlier")))
 
 
+def entry_of(target: Path) -> Entry:
+    """Return the command that made a run, as its summary records it, with nothing pinned that was not."""
+    file = pages.summary_of(target)
+    content = summaries.read(file)
+    known = content["provenance"]
+    reading = dict(content.get("recipe") or recipes.recipe(file))
+    reading.pop("options", None)
+    given = {"model": known["model"], "chapters": [target.parent.name], "parameters": known["parameters"]}
+    return Entry.checked(reading | given | known["options"], "setting")
+
+
 def _has_successor(root: Path, target: Path) -> bool:
     content = pages.whole_summary(target)
     others = {one: pages.whole_summary(one) for one in pages.known_runs(root) if one.parent == target.parent}
@@ -84,13 +94,10 @@ def _has_successor(root: Path, target: Path) -> bool:
     )
 
 
-def _plan_again(root: Path, target: Path, content: dict[str, Any]) -> Planned | None:
+def _plan_again(root: Path, target: Path) -> Planned | None:
     """Plan a run from its summary, unless it would be another run, or might take hours or cost money."""
-    recipe = recipes.recipe(pages.summary_of(target))
-    del recipe["options"]  # These pin the model's commit and its scoring, which the command may not have.
     with suppress(MetaphorlibError):
-        settings = recipe | content["provenance"]["options"] | {"chapters": [target.parent.name]}
-        (planner := Planner()).add(Entry.checked(settings, "setting"))
+        (planner := Planner()).add(entry_of(target))
         [planned] = planner.finish()
         run = planned.run
         if pages.run_page(root, planned).target == target:

@@ -134,3 +134,13 @@ def test_an_altered_summary_cannot_take_the_place_of_a_runs_own(book, model):
             with pytest.raises(ml.MetaphorlibError, match="cannot be saved as that run's"):
                 run.save(altered)
         assert file.read_text() == saved
+
+
+def test_a_build_redoes_the_run_of_a_users_own_chapter_with_its_parameters(book, model, earlier):
+    (notebook := book / "notebooks" / "mine.py").write_text(f"{NOTEBOOK}seed = 0\n")
+    in_process("run", "mine", "--model", model, "-p", "seed", 1, cwd=book, site=False)
+    notebook.write_text(f"{NOTEBOOK}seed = 0  # edited\n")
+    assert "Executing mine: tiny (seed: 1)" in build(book) and not earlier()
+    notebook.unlink()
+    build(book)
+    assert earlier() == executed(book).keys() != set()
