@@ -50,9 +50,12 @@ def build_command(arguments: Namespace) -> None:
         if arguments.dry_run:
             return print(*(sweep.estimate(one.run) for one in planned), sep="\n")
         with book.locked(root):
-            {True: make_playground, False: remove_playground, None: keep_playground}[arguments.playground](
-                root
-            )
+            if arguments.playground is None:
+                keep_playground(root)
+            elif arguments.playground:
+                make_playground(root)
+            else:
+                remove_playground(root)
         with cluster.on_dask(address) if address else nullcontext(sweep.in_sequence) as scheduler:
             print(book.build(root, planned, build_site, scheduler=scheduler, public=arguments.public))
 
@@ -92,6 +95,8 @@ def run_command(arguments: Namespace) -> None:
             records.keep(planned.run)
             print(planned.run.id)
         else:
+            with book.locked(root):
+                keep_playground(root)
             with site_builder() as render:
                 site = book.build(root, [planned], render, {arguments.chapter}).parent
             print(site / pages.run_page(root, planned).target.relative_to(root / "book").with_suffix(".html"))
@@ -152,6 +157,7 @@ def remove_command(arguments: Namespace) -> None:
     root = find_book()
     with chdir(root):
         with book.locked(root):
+            keep_playground(root)
             chapters = pages.remove_runs(root, arguments.ids)
         print(book.build(root, [], build_site, chapters))
 

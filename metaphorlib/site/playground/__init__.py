@@ -44,7 +44,7 @@ def keep_playground(root: Path) -> None:
             make_playground(root)
         except MetaphorlibError as error:
             raise MetaphorlibError(
-                f"This book's playground must be made again. {error}\nTo take it out, use --no-playground."
+                f"This book's playground must be made again. {error}\nTo take it out: build --no-playground"
             ) from None
 
 
