@@ -30,7 +30,7 @@ def upgrade(root: Path) -> list[str]:
     _write_record(root, copied)
     originals = {pair for record in (copied, *releases) for pair in record["files"].items()}
 
-    lines = []
+    lines: list[str] = []
     for name in sorted(files.keys() | copied["files"].keys()):
         path, found = root / name, _checksum_at(root / name)
         untouched = (name, found) in originals and not path.is_symlink()
