@@ -78,7 +78,8 @@ show_tests(gains, "The gain over no rationale", "Gain")
 page.say(
     """
     Taking the two rationales from theory together, Curie gains {curie}, with {p}. But Curie is the better
-    of two models, and corrected for that its gain is {of_two}. DaVinci gains {davinci}. The mean of both
+    of two models, and corrected for that its gain is {of_two}. We chose this correction after seeing the
+    result; without it, the paper's claim would hold for Curie. DaVinci gains {davinci}. The mean of both
     models is {both}, which is the figure at the top of this page.
 
     DaVinci has little room to gain: with

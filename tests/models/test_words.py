@@ -108,6 +108,12 @@ def test_a_critical_word_has_one_surprisal_whatever_follows_it(gpt2):
         assert both(words[words["critical"] & (words["item"] == item)]) == expected
 
 
+def test_a_word_after_a_hyphen_is_not_made_more_than_certain():
+    word = ml.load_model(GPT2).word_surprisal(["She is a well-known author"], critical=[(14, 19)])
+    [(corrected, plain)] = word.loc[word["critical"], ["surprisal", "uncorrected"]].to_numpy()
+    assert corrected > plain > 0
+
+
 def test_a_word_in_a_script_without_spaces_gets_no_term_for_its_end():
     words = (
         ml.load_model(GPT2)
