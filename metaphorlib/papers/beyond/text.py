@@ -52,9 +52,10 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
 def _measures(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
     controls = ["letters", "frequency"] if can_control(trials) else []
     means = trials.groupby(["label", "set"])[["surprisal", *controls]].mean()
-    sets = trials[trials["label"] == "metaphor"].drop_duplicates("set").set_index("set")
-    numbers = sets.select_dtypes("number").rename(columns=str.lower)
-    about = sets[["sentence"]].assign(novelty=numbers.get("novelty", np.nan))
+    # A set may hold several marked words of one sentence. Its gap is their mean, and so is its novelty.
+    sets = trials[trials["label"] == "metaphor"].groupby("set")
+    numbers = sets.mean(numeric_only=True).rename(columns=str.lower)
+    about = sets[["sentence"]].first().assign(novelty=numbers.get("novelty", np.nan))
     gaps = {}
     for label in ("metaphor", "inapt"):
         first, apt = (means[means.index.get_level_values("label") == one] for one in (label, "apt"))
