@@ -77,6 +77,8 @@ def find(name: str) -> Record:
         raise MetaphorlibError(
             f"{name} is a run of your own notebook, which keeps no trials for this command."
         )
+    if summaries.read(file).get("earlier"):
+        print(f"Note: {name} is an earlier version. Repeat its command for current results.", file=sys.stderr)
     if kept := OutputCache().get([_key(name)]).get(_key(name)):
         trials = pd.DataFrame(json.loads(kept["rows"])).astype(kept["types"])
         record = Record(file, trials, kept["stimuli"])
