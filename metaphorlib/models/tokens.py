@@ -1,6 +1,5 @@
 """From text to token ids, and to the places whose log-probabilities count."""
 
-import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -127,9 +126,8 @@ class Encoder:
         shares_context = self.architecture == "causal"
         self._check_length(index, prompt.text, len(ids), new_tokens if shares_context else 0)
         if self.has_unknown(ids):
-            warnings.warn(
-                "The tokenizer reads some characters of a prompt as its unknown token.", stacklevel=1
-            )
+            # This raises an error that names the character.
+            self._tokenize(index, f"{prompt.system or ''} {prompt.text}{prompt.cue}".lstrip())
         return ids
 
     def question(self, index: int, question: Question) -> list[Encoded]:

@@ -79,6 +79,8 @@ def _mismatches(first: Record, second: Record, sets: pd.DataFrame) -> Iterator[s
         a, b = _word_rule(first), _word_rule(second)
         if measure == "surprisal" and a != b:
             yield f"The words are scored differently: the first run has {a}, and the second has {b}."
+    if ("server" in ours) != ("server" in theirs):
+        yield "One run is on a server, which tokenises the text itself and may begin it with a line break."
     if measure == "log2_perplexity" and _model_of(first) != _model_of(second):
         yield "These are means per token, which are comparable only if both models have the same tokenizer."
 

@@ -175,7 +175,7 @@ def read_choice(
     if cut_off:
         ranks.append(stated)
     else:
-        ranks += [[one for one in mentions if one.by_number or one.stated], mentions]
+        ranks += [[one for one in mentions if one.by_number or one.stated or one.stands_alone], mentions]
     for rank in ranks:
         if any(one.stated or one.stands_alone for one in rank):
             return _the_only(one.place for one in rank)

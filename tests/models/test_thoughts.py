@@ -147,9 +147,8 @@ def test_t5_does_not_take_text_for_its_end_or_a_sentinel():
     for spelt in ("</s>", "<extra_id_0>"):
         with pytest.raises(ml.MetaphorlibError, match="holds '<'"):
             model.perplexity([f"a {spelt} rock"], ["Granite is"])
-        with pytest.warns(UserWarning, match="unknown token"):
-            ids = model._encoder.prompt(0, Prompt(f"a {spelt} rock"))
-        assert ids.count(1) == 1 and max(ids) < 32_000
+        with pytest.raises(ml.MetaphorlibError, match="holds '<'"):
+            model.generate([f"a {spelt} rock"])
 
 
 WORDS = st.text("ab <>/\n", max_size=12)

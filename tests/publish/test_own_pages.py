@@ -102,6 +102,12 @@ def test_a_page_is_out_of_date_when_something_that_it_read_changes(book, file, e
     assert outdated(book) == expected
 
 
+def test_a_header_names_the_chapters_after_whose_runs_a_page_is_redone(book):
+    header = "# ---\n# jupyter:\n#   reads_summaries: contrast\n# ---\n"
+    (book / "notebooks" / "new.py").write_text(f"{header}\n# %%\n1\n")
+    assert [one.chapters for one in pages.single_pages(book) if one.source.stem == "new"] == [{"contrast"}]
+
+
 def test_a_public_site_has_nothing_of_a_private_run_and_the_book_keeps_it(book):
     private = executed(book), {file: file.read_text() for file in book.glob("results/*/*")}
     for name, word in [("index", "wombat"), ("chapters/peek", "wombat")]:

@@ -162,6 +162,11 @@ def test_a_choice_counts_if_it_is_clear_and_after_a_cut_only_if_it_was_stated(an
     assert read_choice(answer, MEANINGS, cut_off=True) == cut_off
 
 
+def test_an_option_that_is_only_discussed_does_not_outrank_another_that_is_concluded():
+    reply = "Option 1 suggests harshness, which does not fit. So he is warm."
+    assert read_choice(reply, ["He is harsh.", "He is warm."]) is None
+
+
 @pytest.mark.parametrize(
     ("answer", "first", "expected"),
     [
