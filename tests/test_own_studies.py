@@ -143,7 +143,14 @@ def test_fig_qa_and_mabl_run_as_a_users_own_files(command, path):
     summary = ml.load_summaries("choice").set_index("run").loc[printed.out.strip()]
     assert ml.lookup(summary, "accuracy", method="summed").n == 3
     corpus = ml.load_corpus(fetch(path), columns=dict(one.split("=") for one in ENDINGS))
-    assert list(corpus.items.query("correct")["option"] - 1) == list(pd.read_csv(fetch(path))["labels"])
+    rows, right = pd.read_csv(fetch(path)), corpus.items.query("correct")
+    answers = rows["ending2"].where(rows["labels"] == 1, rows["ending1"])
+    asked = rows["startphrase"].str.strip().str.normalize("NFC")
+    once = ~asked.str.casefold().duplicated(keep=False) & asked.isin(right["question"])
+    found = right.drop_duplicates("question").set_index("question")["option"] - 1
+    assert once.mean() > 0.5 and list(found[asked[once]]) == list(rows["labels"][once])
+    assert len(right) <= len(set(zip(asked, answers, rows["ending1"], rows["ending2"], strict=True)))
+    assert ("two different answers" in " ".join(corpus.notes)) == (path[-6:-4] in ("hi", "kn", "sw", "yo"))
 
 
 def test_munch_runs_as_a_users_own_file(study):

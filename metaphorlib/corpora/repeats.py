@@ -14,8 +14,8 @@ from metaphorlib.corpora.items import Item
 
 Made = Sequence[tuple[Cells, Item]]
 
-# The papers' shapes cannot join sets. This share of their sets may overlap with others, as by chance.
-_OVERLAPPING_SHARE = 0.05
+# So large a share of a file's stimuli may overlap or disagree by accident. More is a matter of its design.
+_ACCIDENTAL_SHARE = 0.05
 
 
 @dataclass(eq=False)
@@ -82,6 +82,8 @@ def distinct_stimuli(kind: Kind, made: Made, notes: list[str]) -> list[Stimulus]
             f"Sets that share a sentence or question count as one, from row {joined[0].row} on. "
             f"Sets that remain: {len({one.set for one in distinct}):,}."
         )
+    if kind == "choice":
+        distinct = _without_slips(distinct, notes)
     _check_agreement(distinct, notes)
     if not any_sets:
         _check_set_sizes(kind, distinct)
@@ -163,6 +165,19 @@ def _join_equal_sets(stimuli: Sequence[Stimulus]) -> None:
         one.set = names[one.set]
 
 
+def _without_slips(distinct: list[Stimulus], notes: list[str]) -> list[Stimulus]:
+    """Leave out the questions that a file gives with two different answers, if they are only a few."""
+    answers = defaultdict(set)
+    for one in distinct:
+        answers[one.text, one.detail].add(one.answer)
+    slips = [one for one in distinct if len(answers[one.text, one.detail]) > 1]
+    if not slips or len(slips) > _ACCIDENTAL_SHARE * len(distinct):
+        return distinct
+    rows = ", ".join(str(one.row) for one in slips)
+    notes.append(f"Questions that are given with two different answers are left out: rows {rows}.")
+    return [one for one in distinct if len(answers[one.text, one.detail]) == 1]
+
+
 def _check_agreement(distinct: Sequence[Stimulus], notes: list[str]) -> None:
     """Report copies with another answer or label. Within one set, two conditions may coincide."""
     firsts: dict[Hashable, Stimulus] = {}
@@ -210,7 +225,7 @@ def _check_overlap(distinct: Sequence[Stimulus], notes: list[str]) -> None:
     for one in distinct:
         if (first := firsts.setdefault(one.core, one)).set != one.set:
             shared[one.set] = one, first
-    if len(shared) > _OVERLAPPING_SHARE * len({one.set for one in distinct}):
+    if len(shared) > _ACCIDENTAL_SHARE * len({one.set for one in distinct}):
         for one, first in shared.values():
             one.cells.report(f"it shares a sentence with another set, in row {first.row}. Keep one set.")
     elif shared:

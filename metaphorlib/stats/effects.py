@@ -148,6 +148,10 @@ def _lowest_gap(a: int, n: int, b: int, m: int) -> float:
 
         # Beyond these quantiles of the second share, the chance is 0 or 1.
         start, end = special.betainc(b + 1, m - b, np.clip([-gap, 1 - gap], 0, 1))
-        return float(integrate.tanhsinh(chance_below, start, end, atol=1e-9).integral + 1 - end - ALPHA / 2)
+        # The rule fails between limits that differ only by rounding.
+        between = (
+            integrate.tanhsinh(chance_below, start, end, atol=1e-9).integral if end - start > 1e-9 else 0
+        )
+        return float(between + 1 - end - ALPHA / 2)
 
     return float(optimize.brentq(excess, -1, 1, xtol=1e-8))

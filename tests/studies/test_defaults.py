@@ -132,7 +132,9 @@ def test_sets_of_equal_novelty_are_never_parted_into_thirds(novelty, thirds):
 
 def test_natural_text_takes_any_letter_case_and_names_what_a_single_label_lacks(model, tmp_path):
     rows = {"Metaphor": "climbed", "APT": "rose", "Inapt.": "clambered"}
-    lines = [f"1,{label},Prices <b>{word}</b> in May." for label, word in rows.items()]
+    lines = [
+        f"{one},{label},{one} <b>{word}</b>." for one in ("Prices", "Rents") for label, word in rows.items()
+    ]
     (file := tmp_path / "mine.csv").write_text("\n".join(["set,label,sentence", *lines]))
     names, _ = execute(SOURCES / "notebooks" / "beyond_text.py", model=model, data=str(file))
     assert ml.lookup(names["summary"], "difference", "inapt/apt").value > 0
