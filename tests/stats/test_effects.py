@@ -73,6 +73,9 @@ def test_gap_has_the_melded_interval_that_simulation_gives():
 def test_gap_has_fishers_test():
     # Of the 70 ways to place four hits among eight trials, two separate the groups.
     assert proportion_gap([True] * 4, [False] * 4).p == pytest.approx(2 / 70)
+    # The search for this interval meets an integral whose limits differ only by rounding.
+    gap = proportion_gap(np.arange(27) < 7, np.arange(13) < 3)
+    assert gap.low < 0 < gap.high
 
 
 def test_ties_and_empty_samples_leave_statistics_undefined():
