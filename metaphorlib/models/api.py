@@ -45,6 +45,7 @@ class ApiModel(ServedOutputs):
     """A model behind the chat or completions endpoint of the server at OPENAI_BASE_URL."""
 
     architecture = "causal"
+    takes_start_token = False
 
     def __init__(self, name: str, options: ModelOptions) -> None:
         super().__init__(name, options)

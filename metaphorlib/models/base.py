@@ -36,6 +36,10 @@ class Model(CachedOutputs):
 
     architecture: str
     abilities: frozenset[Ability] = frozenset()
+    # Whether a text can be scored after a start token. If not, a line break stands in for that token.
+    takes_start_token = True
+    # Whether `word_surprisal` applies the word-boundary correction, which needs the whole vocabulary.
+    corrects_word_boundaries = False
     # The name under which scores by word are cached.
     _word_ability = "score"
 

@@ -38,6 +38,7 @@ class LocalModel(Model):
         self._checkpoint = find_checkpoint(name, options.revision)
         super().__init__(self._checkpoint.name, options)
         self.architecture = self._checkpoint.architecture
+        self.corrects_word_boundaries = self.architecture == "causal"
         writes: set[Ability] = set() if self.architecture == "masked" else {"generate", "choose"}
         self.abilities = frozenset({"score", "states", *writes})
         self.applicable_options = _LOADING_OPTIONS | set(options.scoring(self.architecture))

@@ -182,7 +182,7 @@ def notes(model: Model, corpus: Corpus, parameters: ChoiceParameters, trials: An
         yield "The prompts are in English. The parameter prompts names a file with your own wording."
     if parameters.by != "asking" and "score" not in model.abilities:
         yield "A chat endpoint gives no probabilities of text, so this model is only asked."
-    elif parameters.by != "asking" and "server" in model.provenance():
+    elif parameters.by != "asking" and not model.takes_start_token:
         yield "A server cannot be given a start token, so an option alone is scored after a line break."
 
 

@@ -85,7 +85,7 @@ def scoring_notes(model: Model, corpus: Corpus, by_word: bool = False) -> Iterat
             yield "An encoder-decoder scores only its decoder's half, with no word-boundary correction."
     elif by_word and model.architecture == "masked":
         yield "A masked model gives pseudo-surprisal, hiding a word's later pieces too, with no correction."
-    elif by_word and "server" in model.provenance():
+    elif by_word and not model.corrects_word_boundaries:
         yield "A server gives only its tokens' own probabilities, so there is no word-boundary correction."
 
 

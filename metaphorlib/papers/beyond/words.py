@@ -33,7 +33,7 @@ def notes(model: Model, corpus: Corpus, *_: object) -> Iterator[str]:
             "The words do not seem to be English, so no estimate is controlled for frequency. "
             "The chapter contrast has the parameter language."
         )
-    if "server" in model.provenance():
+    if not model.takes_start_token:
         yield "A server cannot be given a start token, so each sentence is scored after a line break."
 
 
