@@ -31,7 +31,7 @@ class ItemError(MetaphorlibError):
         return self.describe(f"Item {self.index + 1}")
 
 
-class BotchedError(ItemError):
+class PartialFailureError(ItemError):
     """A server failed on this item, and has been asked all the others."""
 
 

@@ -12,9 +12,9 @@ def open_model(name: str, **options: Any) -> Model:
     chosen = ModelOptions.checked(options, "model option")
     model: Model
     if name.startswith("openai:"):
-        from metaphorlib.models.api import ApiModel
+        from metaphorlib.models.server import ServerModel
 
-        model, applicable = ApiModel(name, chosen), {"endpoint", "concurrency", "revision", *THINKING}
+        model, applicable = ServerModel(name, chosen), {"endpoint", "concurrency", "revision", *THINKING}
         if "score" in model.abilities:
             applicable.add("score_first_token")
     else:

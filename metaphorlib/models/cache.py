@@ -1,14 +1,21 @@
-"""Model outputs on disk: one SQLite table of JSON values, written as they are computed."""
+"""Model outputs on disk: one SQLite table of JSON values, written as they are computed.
+
+Outputs through the cache: only what it lacks is computed, and each batch is stored as it arrives.
+"""
 
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from metaphorlib.errors import MetaphorlibError
+from tqdm import tqdm
+
+from metaphorlib.errors import ItemError, MetaphorlibError, PartialFailureError
+from metaphorlib.models.messages import Answer, Passage, Prompt, Question, Sampling, TokenScores
 from metaphorlib.paths import cache_dir
 
 FORMAT = 1
@@ -79,3 +86,171 @@ class OutputCache:
                 "(key TEXT PRIMARY KEY, model TEXT NOT NULL, value TEXT NOT NULL)"
             )
             database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+Request = TypeVar("Request", bound=Passage | Prompt | Question)
+Result = TypeVar("Result")
+
+# An output that version 1 of the scorer might have got wrong has this in its key. The rest keep their keys.
+SCORER = 2
+
+_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
+
+
+@dataclass
+class Pending:
+    """The work that a dry run found missing from the cache."""
+
+    requests: int = 0
+    characters: int = 0
+    new_tokens: int = 0
+
+
+class CachedOutputs:
+    """The part of a model that decides what to compute."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.cache: OutputCache | None = OutputCache()
+        self.pending: Pending | None = None
+        self._botched: set[str] | None = None
+        # Moves the progress bar by so many tokens of the answers that are being written.
+        self._advance: Callable[[int], object] = lambda _: None
+
+    @contextmanager
+    def dry_run(self) -> Iterator[Pending]:
+        """Within this, outputs that are not in the cache are counted, and placeholders stand for them."""
+        self.pending = Pending()
+        try:
+            yield self.pending
+        finally:
+            self.pending = None
+
+    def continue_on_error(self, work: Callable[[], Result]) -> Result:
+        """Do work of many calls. If a server botches items, all the rest is asked before that is raised."""
+        self._botched, first = set(), None
+        try:
+            while True:
+                known = len(self._botched)
+                try:
+                    result = work()
+                except MetaphorlibError as error:
+                    if len(self._botched) == known:
+                        raise
+                    first = first or error
+                    continue
+                if first:
+                    raise first
+                return result
+        finally:
+            self._botched = None
+
+    def _identity(self, ability: str) -> dict[str, Any]:
+        """All that changes this kind of output, apart from the request."""
+        raise NotImplementedError
+
+    def _from_first_scorer(self, request: Any, sampling: Sampling | None, value: Any) -> Any:
+        """A value that version 1 of the scorer stored, as it stands today, or None if it may be wrong."""
+        return value
+
+    def _may_reuse(self, value: Any) -> bool:
+        """Whether a cached value is a real output, which need not be asked for again."""
+        return True
+
+    def _through_cache(
+        self,
+        ability: str,
+        requests: Sequence[Request],
+        compute: Callable[[list[Request]], Iterator[dict[int, Any]]],
+        placeholder: Any,
+        sampling: Sampling | None = None,
+        after_batch: Callable[[dict[int, Any]], None] = lambda _: None,
+        quiet: bool = False,
+    ) -> list[Any]:
+        shared = key_of(ability, self._identity(ability), sampling and asdict(sampling))
+        keys = [key_of(shared, _given(asdict(request))) for request in requests]
+        values = self._stored(dict(zip(keys, requests, strict=True)), sampling)
+        values |= dict.fromkeys((self._botched or set()).intersection(keys), _plain(placeholder))
+        first_place = {key: place for place, key in reversed(list(enumerate(keys))) if key not in values}
+        places = sorted(first_place.values())
+        missing, steps = [requests[place] for place in places], sampling.max_new_tokens if sampling else 1
+        if self.pending is not None:
+            self.pending.requests += len(missing)
+            self.pending.characters += sum(map(_characters, missing))
+            self.pending.new_tokens += len(missing) * steps * bool(sampling)
+            return [values.get(key, _plain(placeholder)) for key in keys]
+        if not missing:
+            return [values[key] for key in keys]
+        title, total, done = f"{self.name}: {ability} {len(missing):,}", len(missing) * steps, 0
+        bar = tqdm(total=total, desc=title, bar_format=_BAR, delay=2, miniters=1, smoothing=0, disable=quiet)
+        self._advance = bar.update
+        # Closed at once, since a notebook keeps a traceback, and with it the memory of a suspended engine.
+        with bar, closing(_renumbered(compute(missing), places)) as batches:
+            try:
+                for batch in batches:
+                    finished = [(keys[place], requests[place], _plain(one)) for place, one in batch.items()]
+                    self._store(finished, sampling)
+                    values |= {key: value for key, _, value in finished}
+                    after_batch(batch)
+                    done += len(batch) * steps
+                    bar.update(max(0, done - bar.n))
+            except PartialFailureError:
+                if self._botched is not None:
+                    self._botched |= set(keys) - values.keys()
+                raise
+        return [values[key] for key in keys]
+
+    def _stored(self, requests: dict[str, Any], sampling: Sampling | None) -> dict[str, Any]:
+        versioned = {key: key_of(key, SCORER) for key in requests}
+        found = self.cache.get([*requests, *versioned.values()]) if self.cache else {}
+        found = {key: value for key, value in found.items() if self._may_reuse(value)}
+        values = {key: found[later] for key, later in versioned.items() if later in found}
+        for key in requests.keys() & found.keys() - values.keys():
+            if (value := self._from_first_scorer(requests[key], sampling, found[key])) is not None:
+                values[key] = value
+        return values
+
+    def _store(self, finished: list[tuple[str, Any, Any]], sampling: Sampling | None) -> None:
+        if self.cache:
+            by_key = {
+                key if self._from_first_scorer(request, sampling, one) == one else key_of(key, SCORER): one
+                for key, request, one in finished
+            }
+            self.cache.put(self.name, by_key)
+
+
+@contextmanager
+def numbered_as(places: list[int]) -> Iterator[None]:
+    """Report a fault in the nth of some requests by its place among all of them."""
+    try:
+        yield
+    except ItemError as error:
+        error.index = places[error.index]
+        raise
+
+
+def _renumbered(batches: Iterator[dict[int, Any]], places: list[int]) -> Generator[dict[int, Any]]:
+    with numbered_as(places):
+        for batch in batches:
+            yield {places[index]: value for index, value in batch.items()}
+
+
+def _plain(value: Any) -> Any:
+    return _given(vars(value)) if isinstance(value, Answer | TokenScores) else value
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    """Without the unused fields that format 1 of the cache lacks, so that its keys and values stay valid."""
+    unused = {"by_word": False} | dict.fromkeys(["separator", "corrections", "thoughts", "alternatives"])
+    return {
+        name: _given(value) if isinstance(value, dict) else value
+        for name, value in fields.items()
+        if name not in unused or value != unused[name]
+    }
+
+
+def _characters(request: Passage | Prompt | Question) -> int:
+    if isinstance(request, Passage):
+        return len(request.joined)
+    prompt = request.prompt if isinstance(request, Question) else request
+    return len(prompt.text) + len(prompt.cue) + len(prompt.system or "")

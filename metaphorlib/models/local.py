@@ -11,18 +11,25 @@ from typing import TYPE_CHECKING, Any
 
 from metaphorlib.errors import ItemError, MetaphorlibError
 from metaphorlib.models.base import Ability, Model
-from metaphorlib.models.cache import key_of
+from metaphorlib.models.cache import key_of, numbered_as
 from metaphorlib.models.checkpoint import find_checkpoint
-from metaphorlib.models.messages import Answer, Passage, Prompt, Question, Sampling, TokenScores
+from metaphorlib.models.messages import (
+    Answer,
+    Passage,
+    Prompt,
+    Question,
+    Sampling,
+    TokenScores,
+    markers_in,
+    split_thoughts,
+)
 from metaphorlib.models.options import OPERATIONAL, THINKING, ModelOptions
-from metaphorlib.models.outputs import numbered_as
-from metaphorlib.models.states import Place
-from metaphorlib.models.thoughts import markers_in, split_thoughts
+from metaphorlib.models.states import Place, read_states
 
 if TYPE_CHECKING:
     from metaphorlib.models.engines import Engine
+    from metaphorlib.models.engines.writing import Writer
     from metaphorlib.models.tokens import Encoded, Encoder
-    from metaphorlib.models.writer import Writer
 
 _THINKING_TOKENS = 2048
 _LOADING_OPTIONS = {"revision", "dtype", "quantize", *OPERATIONAL} - {"concurrency"}
@@ -139,7 +146,6 @@ class LocalModel(Model):
             yield scores
 
     def _states(self, places: list[Place]) -> Iterator[dict[int, dict[str, Any]]]:
-        from metaphorlib.models.engines.states import read_states
         from metaphorlib.models.loading import explaining_memory, load_network
 
         # The fast engines rearrange their weights and keep no states, so these are loaded in their stead.
@@ -164,7 +170,7 @@ class LocalModel(Model):
             yield finished
 
     def _generate(self, prompts: list[Prompt], sampling: Sampling) -> Iterator[dict[int, Answer]]:
-        from metaphorlib.models.writer import Writer
+        from metaphorlib.models.engines.writing import Writer
 
         writers = [
             Writer(i, self._encoder.prompt(i, prompt, sampling.max_new_tokens), sampling, self._encoder)
@@ -176,7 +182,7 @@ class LocalModel(Model):
             yield {i: _with_thoughts(answer, prompts[i].thoughts) for i, answer in batch.items()}
 
     def _think(self, prompts: list[Prompt], sampling: Sampling) -> Iterator[dict[int, Answer]]:
-        from metaphorlib.models.writer import Thinker
+        from metaphorlib.models.engines.writing import Thinker
 
         encoder, thinkers = self._encoder, {}
         for i, prompt in enumerate(prompts):

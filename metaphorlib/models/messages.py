@@ -1,8 +1,11 @@
-"""What is asked of a model, and what comes back."""
+"""What is asked of a model, and what comes back.
+
+Telling what a reasoning model thinks from what it answers.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from metaphorlib.errors import ItemError, MetaphorlibError
 
@@ -125,3 +128,47 @@ class Answer:
     def cut_off_thinking(self) -> bool:
         """Whether the budget ran out before the model's thoughts gave way to an answer."""
         return self.finish == "length" and self.thoughts is not None and not self.text.strip()
+
+
+class Markers(NamedTuple):
+    """What a family of models writes before and after its thoughts, and the gap before its answer."""
+
+    opening: str
+    closing: str
+    gap: str = ""
+
+
+MARKERS = (
+    Markers("<think>", "</think>", "\n\n"),
+    Markers("[THINK]", "[/THINK]"),
+    Markers("<|channel>thought", "<channel|>"),
+    Markers("<|channel|>analysis<|message|>", "<|channel|>final<|message|>"),
+)
+_CHANGE_OF_CHANNEL = "<|end|><|start|>assistant"
+
+
+class Parts(NamedTuple):
+    """`thoughts` is None if there were none. `cut_off` means that they never ended."""
+
+    answer: str
+    thoughts: str | None = None
+    cut_off: bool = False
+
+
+def markers_in(text: str) -> Markers | None:
+    """The markers that a reply or a chat template uses, if any."""
+    return next((one for one in MARKERS if one.opening in text or one.closing in text), None)
+
+
+def split_thoughts(text: str) -> Parts:
+    """A reply's answer and thoughts. They may lack their opening, which some templates write."""
+    if not (markers := markers_in(text)):
+        return Parts(text)
+    inside, closed, after = text.rpartition(markers.closing)
+    answer, opened, unfinished = after.partition(markers.opening)
+    thoughts = inside + unfinished
+    for mark in (markers.opening, markers.closing, _CHANGE_OF_CHANNEL):
+        thoughts = thoughts.replace(mark, "")
+    if opened and not answer.strip():
+        return Parts("", thoughts.strip(), cut_off=True)
+    return Parts(answer.lstrip() if closed else answer, thoughts.strip() or None)

@@ -2,15 +2,19 @@
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from metaphorlib.errors import ItemError
+from metaphorlib.models.batching import equal_length_batches
 from metaphorlib.models.messages import Passage
 from metaphorlib.models.words import Span
+
+if TYPE_CHECKING:
+    from metaphorlib.models.tokens import Encoder
 
 
 @dataclass(frozen=True)
@@ -56,3 +60,24 @@ def unpacked(values: Sequence[dict[str, Any] | None]) -> HiddenStates:
         for name in HiddenStates._fields
     )
     return HiddenStates(layers.reshape(len(known), *known[0]["shape"]), static)
+
+
+def read_states(network: Any, encoder: "Encoder", places: list[Place]) -> Iterator[dict[int, dict[str, Any]]]:
+    """Batches of packed states, by index. Those of an encoder-decoder are its encoder's."""
+    import torch
+
+    from metaphorlib.models.engines.common import Engine
+
+    encoded = [encoder.up_to(index, place.text, place.end) for index, place in enumerate(places)]
+    body = network.get_encoder() if encoder.architecture == "encoder-decoder" else network.base_model
+    engine = Engine(network, encoder.options.batch_tokens)
+    for batch in equal_length_batches([len(ids) for ids, _, _ in encoded], engine.budget):
+        ids = torch.tensor([encoded[index][0] for index in batch], device=engine.device)
+        with torch.inference_mode():
+            layers = body(input_ids=ids, output_hidden_states=True).hidden_states
+            states = torch.stack([layer.float().cpu() for layer in layers], dim=2).numpy()
+            static = network.get_input_embeddings()(ids).float().cpu().numpy()
+        yield {
+            index: packed(states[row, encoded[index][2]], static[row, encoded[index][1]].mean(axis=0))
+            for row, index in enumerate(batch)
+        }

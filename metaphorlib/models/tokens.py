@@ -6,10 +6,9 @@ from typing import Any
 
 from metaphorlib.errors import ItemError, MetaphorlibError
 from metaphorlib.models.batching import shared_length
-from metaphorlib.models.chat import Chat
+from metaphorlib.models.chat import Chat, Spellings
 from metaphorlib.models.messages import Passage, Prompt, Question, TokenScores, TooLongError
 from metaphorlib.models.options import ModelOptions
-from metaphorlib.models.spellings import Spellings
 from metaphorlib.models.words import corrections, opens_with_boundary
 
 Ids = tuple[int, ...]

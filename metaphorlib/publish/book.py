@@ -11,7 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from metaphorlib.errors import MetaphorlibError
-from metaphorlib.models.api_cache import ServedOutputs, holding_non_answers
+from metaphorlib.models.server import ServerModel
+from metaphorlib.models.server.cache import holding_non_answers
 from metaphorlib.publish import pages, privacy, records, versions
 from metaphorlib.publish.edition import Planned
 from metaphorlib.publish.sweep import Scheduler, in_sequence, sweep
@@ -115,7 +116,7 @@ def _single_pages(root: Path, chapters: set[str] | None, left_out: Collection[Pa
 def _stamped(page: pages.Page) -> pages.Page:
     """If a server left a prompt unanswered, give the page a stamp by which the next command asks again."""
     run = page.planned and page.planned.run
-    if run and isinstance(run.model, ServedOutputs) and run.corpora and run.pending().requests:
+    if run and isinstance(run.model, ServerModel) and run.corpora and run.pending().requests:
         return replace(page, stamp="unanswered")
     return page
 

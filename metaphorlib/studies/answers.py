@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from metaphorlib.models.thoughts import split_thoughts
+from metaphorlib.models.messages import split_thoughts
 
 UNREAD = "?"
 

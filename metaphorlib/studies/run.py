@@ -142,7 +142,7 @@ class BaseRun:
         """The trials on every corpus, which is named in `data`, with the other columns of a user's file."""
         source = self.source
         work = partial(self._trials, source, self.corpora)
-        self._own_trials = source.model.despite_botches(work) if isinstance(source, Live) else work()
+        self._own_trials = source.model.continue_on_error(work) if isinstance(source, Live) else work()
         return self._own_trials.copy()
 
     def live_check(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import metaphorlib as ml
-from metaphorlib.models import api, loading
+from metaphorlib.models import loading, server
 from metaphorlib.publish.edition import read_study
 from metaphorlib.studies import summaries
 from metaphorlib.studies.contract import lookup
@@ -20,7 +20,7 @@ def format_1(tmp_path, monkeypatch):
     monkeypatch.setenv("METAPHORLIB_CACHE", str(folder))
     monkeypatch.chdir(folder)
     monkeypatch.delattr(loading, "load_encoder")
-    monkeypatch.delattr(api, "Connection")
+    monkeypatch.delattr(server, "Connection")
     return folder
 
 

@@ -10,11 +10,10 @@ import pytest
 from support.stub_server import chat, completion, error, prompt_of, shout, stub_server
 
 from metaphorlib.errors import ItemError, MetaphorlibError, UnsupportedError
-from metaphorlib.models import api_server
-from metaphorlib.models.api import ApiModel
 from metaphorlib.models.base import Pending
 from metaphorlib.models.messages import Answer
 from metaphorlib.models.options import ModelOptions
+from metaphorlib.models.server import ServerModel, connection
 
 KEY = "made-up-key-0123456789abcdef"
 PROMPTS = [f"prompt {number}" for number in range(20)]
@@ -27,7 +26,7 @@ def stub():
 
 
 def load(name="openai:stub", **options):
-    return ApiModel(name, ModelOptions(**options))
+    return ServerModel(name, ModelOptions(**options))
 
 
 def user(text):
@@ -115,7 +114,7 @@ def test_the_cache_tells_servers_models_and_endpoints_apart(stub, monkeypatch):
 
 def test_only_a_request_to_openai_needs_a_key(stub, monkeypatch):
     load().generate(["cached"])
-    monkeypatch.setattr(api_server, "_OPENAI", stub.url)
+    monkeypatch.setattr(connection, "_OPENAI", stub.url)
     model = load()
     assert model.generate(["cached"])[0].text == "CACHED"
     with pytest.raises(MetaphorlibError, match="Set OPENAI_API_KEY"):

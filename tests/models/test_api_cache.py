@@ -6,10 +6,9 @@ import pytest
 from support.stub_server import chat, error, prompt_of, shout, stub_server
 
 import metaphorlib as ml
-from metaphorlib.models.api_cache import holding_non_answers
-from metaphorlib.models.cache import key_of
+from metaphorlib.models.cache import SCORER, key_of
 from metaphorlib.models.messages import PROMPT_CUT, Answer, Prompt, Sampling
-from metaphorlib.models.outputs import SCORER
+from metaphorlib.models.server.cache import holding_non_answers
 
 LONG = "word " * 40
 

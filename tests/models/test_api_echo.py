@@ -12,11 +12,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import metaphorlib as ml
 from metaphorlib.errors import ItemError, UnsupportedError
-from metaphorlib.models.api import ApiModel
-from metaphorlib.models.api_echo import echoed_scores
-from metaphorlib.models.api_reply import Reply
 from metaphorlib.models.messages import Passage
 from metaphorlib.models.options import ModelOptions
+from metaphorlib.models.server import ServerModel
+from metaphorlib.models.server.answers import echoed_scores
+from metaphorlib.models.server.protocol import Reply
 
 TEXTS = ["Deadlines are cliffs.", "“Time” is a naïve 泥棒 🙂", "One line.\n\nAnother,  spaced "]
 
@@ -39,7 +39,7 @@ def stub():
 
 @pytest.fixture
 def model(stub):
-    return ApiModel(
+    return ServerModel(
         "openai:stub", ModelOptions(endpoint="completions", concurrency=1, score_first_token=False)
     )
 

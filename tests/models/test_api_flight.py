@@ -13,18 +13,18 @@ from hypothesis import strategies as st
 from support.stub_server import error, prompt_of, shout, stub_server
 
 from metaphorlib.errors import MetaphorlibError
-from metaphorlib.models.api import ApiModel
-from metaphorlib.models.api_flight import as_they_arrive
 from metaphorlib.models.options import ModelOptions
+from metaphorlib.models.server import ServerModel
+from metaphorlib.models.server.connection import as_they_arrive
 
 PROMPTS = [f"prompt {number}" for number in range(13)]
 PATIENCE = 120
 RUN = f"""
 import signal
-from metaphorlib.models.api import ApiModel
+from metaphorlib.models.server import ServerModel
 from metaphorlib.models.options import ModelOptions
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it as ignored.
-ApiModel("openai:stub", ModelOptions(concurrency=3)).generate({PROMPTS})
+ServerModel("openai:stub", ModelOptions(concurrency=3)).generate({PROMPTS})
 """
 
 
@@ -35,7 +35,9 @@ def stub():
 
 
 def ask():
-    return [answer.text for answer in ApiModel("openai:stub", ModelOptions(concurrency=3)).generate(PROMPTS)]
+    return [
+        answer.text for answer in ServerModel("openai:stub", ModelOptions(concurrency=3)).generate(PROMPTS)
+    ]
 
 
 def sent_on_repeating(stub):

@@ -4,14 +4,14 @@ import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from metaphorlib.errors import ItemError, MetaphorlibError, UnsupportedError
-from metaphorlib.models.api import ApiModel
 from metaphorlib.models.options import ModelOptions
+from metaphorlib.models.server import ServerModel
 
 pytest_plugins = ["support.real_server"]
 
 
 def load(name, **options):
-    return ApiModel(name, ModelOptions(**options))
+    return ServerModel(name, ModelOptions(**options))
 
 
 def greedy(name, lay_out, budget):

@@ -8,7 +8,7 @@ import pytest
 from support.stub_server import chat, completion, error, prompt_of, shout, stub_server
 
 import metaphorlib as ml
-from metaphorlib.models.api import ApiModel
+from metaphorlib.models.server import ServerModel
 
 REPLIES = list(
     map(json.loads, (Path(__file__).parents[1] / "cases" / "replies.jsonl").read_text().splitlines())
@@ -218,7 +218,7 @@ def test_a_paid_answer_of_the_first_scorer_is_mended_or_marked_if_it_can_be(
 ):
     model, settings = load(), {"temperature": temperature, "stop": ["###"]}
     with monkeypatch.context() as first_scorer:
-        first_scorer.setattr(ApiModel, "_from_first_scorer", lambda *arguments: arguments[-1])
+        first_scorer.setattr(ServerModel, "_from_first_scorer", lambda *arguments: arguments[-1])
         model.generate(["new"], **settings)
     model.cache.put(model.name, {key: one | old for key, one in model.cache.of_model(model.name).items()})
     [answer] = model.generate(["new"], **settings)

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metaphorlib.models.drafts import Drafts
+from metaphorlib.models.engines.writing import Drafts
 
 TEXT = list(range(60))
 

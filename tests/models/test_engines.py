@@ -11,11 +11,10 @@ from tqdm import tqdm
 
 import metaphorlib as ml
 from metaphorlib.models import engines
-from metaphorlib.models.drafts import Drafts
 from metaphorlib.models.engines import attention, common, packing
 from metaphorlib.models.engines.packing import PackedLinear
+from metaphorlib.models.engines.writing import Drafts, Writer
 from metaphorlib.models.messages import Prompt, Sampling, TooLongError
-from metaphorlib.models.writer import Writer
 
 CONTEXTS = ["A key is to a lock", "Granite is", "Deadlines are", "A key is to a riddle"]
 TARGETS = ["a rock.", "a rope.", "a", "a rock. Granite is a clue.", "cliffs ahead, naïve 海."]

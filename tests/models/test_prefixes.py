@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metaphorlib.models.batching import Tree, shared_length
-from metaphorlib.models.engines.prefixes import PrefixCache
+from metaphorlib.models.engines.attention import PrefixCache
 
 sequence = st.lists(st.integers(1, 3), min_size=1, max_size=6).map(tuple)
 sequences = st.lists(sequence, min_size=1, max_size=6)

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from support.tiny import Tiny
 
 import metaphorlib as ml
-from metaphorlib.models.messages import Prompt
-from metaphorlib.models.thoughts import MARKERS, split_thoughts
+from metaphorlib.models.messages import MARKERS, Prompt, split_thoughts
 
 TURN = "<s>{% for m in messages %}{{ m.content }}{% endfor %}|"
 SWITCH = "{% if enable_thinking is false %}<think></think>\n\n{% endif %}"

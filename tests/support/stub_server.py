@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from metaphorlib.models import api
+from metaphorlib.models import server as served
 
 # As a count of prompt tokens, this stands for one to each word and at least 11, so the prompt seems uncut.
 WHOLE_PROMPT = "whole prompt"
@@ -95,7 +95,7 @@ def stub_server(reply=shout):
         patch.setenv("OPENAI_BASE_URL", server.url)
         patch.delenv("OPENAI_API_KEY", raising=False)
         patch.delenv("METAPHORLIB_API_KEY", raising=False)
-        patch.setattr(api, "_PAUSES", (0, 0))
+        patch.setattr(served, "_PAUSES", (0, 0))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server

@@ -2,19 +2,25 @@
 
 Each architecture has a plain engine that asks transformers in the ordinary way, and a fast
 subclass for the families on which the tests prove its shortcuts equal.
+
+A few texts on which the plain engine checks a network, and then the fast engine.
 """
 
+from statistics import fmean
 from typing import Any
 
+import torch
+
 from metaphorlib.errors import MetaphorlibError
-from metaphorlib.models.engines.causal import CausalEngine
-from metaphorlib.models.engines.causal_tree import TreeCausalEngine
+from metaphorlib.models.batching import shared_length
+from metaphorlib.models.engines.causal import CausalEngine, TreeCausalEngine
 from metaphorlib.models.engines.common import Engine
 from metaphorlib.models.engines.masked import BertEngine, MaskedEngine
 from metaphorlib.models.engines.packing import pack_weights, replace_linear_layers
 from metaphorlib.models.engines.seq2seq import Seq2SeqEngine, T5Engine
-from metaphorlib.models.engines.trial import Trial
-from metaphorlib.models.tokens import Encoder
+from metaphorlib.models.engines.writing import Writer
+from metaphorlib.models.messages import Sampling
+from metaphorlib.models.tokens import Encoded, Encoder, Ids
 
 PLAIN: dict[str, type[Engine]] = {
     "causal": CausalEngine,
@@ -56,3 +62,76 @@ def engine_for(name: str, network: Any, encoder: Encoder, plain: bool = False) -
     if gap > trial.tolerance:
         raise FastPathError(f"differed from it by {gap:.2g} nats a token")
     return engine
+
+
+# They share prefixes, differ in length and repeat themselves, as the shortcuts need.
+_TEXTS = (
+    "A key is to a lock what a key is to a map.",
+    "A key is to a lock, and so on.",
+    "A map is a key to it.",
+)
+_SCORED = 4
+# Mean gaps, in nats a token. With fewer bits, rounding alone depends on the batch.
+_TOLERANCE, _ROUGH_TOLERANCE = 1e-3, 0.5
+
+
+class Trial:
+    """What the plain engine makes of the texts. It must be taken before a fast engine changes the network."""
+
+    def __init__(self, plain: Engine, encoder: Encoder) -> None:
+        network, self._encoder = plain.network, encoder
+        rough = network.dtype != torch.float32 or getattr(network, "is_quantized", False)
+        self.tolerance = _ROUGH_TOLERANCE if rough else _TOLERANCE
+        self._texts = [tuple(ids[: encoder.limit]) for ids in encoder.tokenizer(list(_TEXTS))["input_ids"]]
+        self._sequences = list(map(self._sequence, self._texts))
+        self._expected = self._scores(plain)
+
+    def looks_ahead(self) -> bool:
+        """Whether a causal model scores the same opening otherwise when it goes on otherwise."""
+        shared = shared_length(*self._texts[:2]) - 1
+        if self._encoder.architecture != "causal" or shared < 1:
+            return False
+        return _gap(self._expected[0][:shared], self._expected[1][:shared]) > 10 * self.tolerance
+
+    def gap(self, fast: Engine) -> float:
+        """How far the fast engine's log-probabilities are from the plain ones, in scoring or in writing."""
+        pairs = list(zip(self._scores(fast), self._expected, strict=True))
+        if self._encoder.architecture == "causal":
+            copyists = [_Copyist(ids, self._encoder) for ids in self._texts]
+            list(fast.generate(list(copyists)))
+            pairs += [
+                (one.logprobs, own[-_SCORED:]) for one, own in zip(copyists, self._expected, strict=True)
+            ]
+        return max(_gap(*pair) for pair in pairs)
+
+    def _sequence(self, ids: Ids) -> Encoded:
+        if self._encoder.architecture != "masked":
+            source = ids if self._encoder.architecture == "encoder-decoder" else ()
+            return Encoded(ids, tuple(range(1, len(ids))), source)
+        places = tuple(range(1, len(ids))[:_SCORED])
+        mask = self._encoder.tokenizer.mask_token_id or 0
+        return Encoded(ids, places, masked=tuple((*ids[:place], mask, *ids[place + 1 :]) for place in places))
+
+    def _scores(self, engine: Engine) -> list[list[float]]:
+        found = {index: one for batch in engine.score(self._sequences) for index, one in batch.items()}
+        return [found[index] for index in range(len(self._sequences))]
+
+
+class _Copyist(Writer):
+    """Writes the given end of a text, and notes how likely each token was."""
+
+    def __init__(self, ids: Ids, encoder: Encoder) -> None:
+        prompt = ids[: max(1, len(ids) - _SCORED)]
+        super().__init__(0, prompt, Sampling(len(ids) - len(prompt), 0.0, 0, ()), encoder)
+        self._rest, self.logprobs = ids[len(prompt) :], list[float]()
+
+    def _draw(self, logits: torch.Tensor) -> int:
+        token = self._rest[len(self.tokens)]
+        self.logprobs.append(logits.float().log_softmax(dim=0)[token].item())
+        return token
+
+
+def _gap(found: list[float], expected: list[float]) -> float:
+    """Where the plain path has no finite score, the run's own texts get the message about that."""
+    gaps = (torch.tensor(found) - torch.tensor(expected)).abs().nan_to_num(torch.inf)
+    return fmean(gaps.where(torch.tensor(expected).isfinite(), 0).tolist())

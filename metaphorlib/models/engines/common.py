@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 import torch
 
 from metaphorlib.models.engines.packing import PackedLinear
+from metaphorlib.models.engines.writing import Writer
 from metaphorlib.models.tokens import Boundaries, Encoded
-from metaphorlib.models.writer import Writer
 
 Logprobs = dict[int, list[float]]
 

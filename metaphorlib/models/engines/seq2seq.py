@@ -18,8 +18,8 @@ from metaphorlib.models.engines.common import (
     ancestor_mask,
     read_logprobs,
 )
+from metaphorlib.models.engines.writing import Writer
 from metaphorlib.models.tokens import Encoded, Ids
-from metaphorlib.models.writer import Writer
 
 # Of the tree that this thread is reading.
 _depths: ContextVar[torch.Tensor | None] = ContextVar("depths", default=None)

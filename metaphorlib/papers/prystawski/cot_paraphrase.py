@@ -17,8 +17,7 @@ from metaphorlib.corpora.download import fetch, manifest
 from metaphorlib.corpora.shots import best_letter, load_shots
 from metaphorlib.errors import MetaphorlibError, UnsupportedError
 from metaphorlib.models.base import Model
-from metaphorlib.models.messages import Answer, Prompt, Sampling
-from metaphorlib.models.thoughts import split_thoughts
+from metaphorlib.models.messages import Answer, Prompt, Sampling, split_thoughts
 from metaphorlib.papers.prystawski.prompts import (
     DIRECT,
     WORDING,

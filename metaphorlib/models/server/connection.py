@@ -1,18 +1,25 @@
-"""The server named by OPENAI_BASE_URL: sending to it, and putting its errors in plain words."""
+"""The server named by OPENAI_BASE_URL: sending to it, and putting its errors in plain words.
+
+Keep a bounded number of requests in flight, and lose none of their answers.
+"""
 
 import os
 import re
+import signal
+import sys
+import threading
 from base64 import b64encode
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from ipaddress import ip_address
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from pydantic import ValidationError
 
-from metaphorlib.errors import MetaphorlibError
-from metaphorlib.models.api_reply import Reply
-from metaphorlib.models.api_request import NO_PROVIDER
+from metaphorlib.errors import ItemError, MetaphorlibError, PartialFailureError
+from metaphorlib.models.server.protocol import NO_PROVIDER, Reply
 
 _OPENAI = "https://api.openai.com/v1"
 # A wrong address should fail at once, but a long run should outlast a busy spell.
@@ -235,3 +242,75 @@ def _never_retry_without_quota(response: Any) -> None:
     # The SDK takes every 429 for a passing rate limit, unless this header says otherwise.
     if response.status_code == 429 and _NO_QUOTA.encode() in response.read():
         response.headers["x-should-retry"] = "false"
+
+
+Result = TypeVar("Result")
+
+_PATIENCE = 3
+_GOLDEN = 0.618
+
+
+def as_they_arrive(ask: Callable[[int], Result], count: int, limit: int) -> Iterator[dict[int, Result]]:
+    """Yield `{index: ask(index)}` for each index below `count`, with at most `limit` calls under way.
+
+    Calls go alone until one succeeds, so a mistake costs few requests. An ItemError is raised only after
+    the other calls, unless so many fail in a row that the fault cannot be the items'. After any other
+    failure or Ctrl-C no call is started, but those under way are paid for: their results come first.
+    """
+    arrivals: SimpleQueue[tuple[int, Any]] = SimpleQueue()
+    failures: list[BaseException] = []
+    botched: list[ItemError] = []
+
+    def work(index: int) -> None:
+        try:
+            arrivals.put((index, ask(index)))
+        except BaseException as error:
+            (botched if isinstance(error, ItemError) else failures).append(error)  # type: ignore[arg-type]
+            arrivals.put((index, error))
+
+    waiting, under_way, in_a_row, width = list(reversed(range(count))), 0, 0, 1
+    with _first_interrupt_added_to(failures):
+        while True:
+            while waiting and not failures and under_way < width and in_a_row < _PATIENCE * width:
+                # Unlike a pool's threads, daemons do not hold the process after a second Ctrl-C.
+                threading.Thread(target=work, args=[waiting.pop()], daemon=True).start()
+                under_way += 1
+            if not under_way:
+                break
+            index, outcome = arrivals.get()
+            under_way -= 1
+            if isinstance(outcome, BaseException):
+                in_a_row += 1
+                # Neighbours are often one stimulus in several orders, so the next try is far from them.
+                waiting[:] = waiting[(cut := int(len(waiting) * _GOLDEN)) :] + waiting[:cut]
+            else:
+                in_a_row, width = 0, limit
+                yield {index: outcome}
+    if failures:
+        raise failures[0]
+    if botched:
+        first = min(botched, key=lambda error: error.index)
+        others = f" {len(botched) - 1:,} more failed too." * (len(botched) > 1)
+        raise (ItemError if waiting else PartialFailureError)(first.index, first.text, first.reason + others)
+
+
+@contextmanager
+def _first_interrupt_added_to(failures: list[BaseException]) -> Iterator[None]:
+    # Catching KeyboardInterrupt would miss one that comes while the caller is storing an answer.
+    usual = signal.getsignal(signal.SIGINT)
+
+    def postpone(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        failures.insert(0, KeyboardInterrupt())
+        with suppress(RuntimeError):  # The signal may have come in the middle of another write.
+            print("\nWaiting for answers on their way. Interrupt again to abandon them.", file=sys.stderr)
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or not callable(usual):
+        yield
+        return
+    signal.signal(signal.SIGINT, postpone)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)

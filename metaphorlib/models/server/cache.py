@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from metaphorlib.errors import MetaphorlibError
-from metaphorlib.models.api_server import Server
 from metaphorlib.models.base import Model
 from metaphorlib.models.cache import OutputCache, key_of
 from metaphorlib.models.messages import PROMPT_CUT, Sampling
 from metaphorlib.models.options import THINKING, ModelOptions
+from metaphorlib.models.server.connection import Server
 
 # Names the temporary file of `holding_non_answers`, for the kernels that a command starts.
 _HELD = "METAPHORLIB_HELD"

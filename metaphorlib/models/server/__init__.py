@@ -9,20 +9,40 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from metaphorlib.errors import ItemError, MetaphorlibError, UnsupportedError
-from metaphorlib.models.api_answer import answer_of, last_of, revised
-from metaphorlib.models.api_cache import ServedOutputs
-from metaphorlib.models.api_choice import can_choose, choice_in
-from metaphorlib.models.api_echo import NoEchoError, echoed_scores
-from metaphorlib.models.api_flight import as_they_arrive
-from metaphorlib.models.api_reply import Choice, Message, Reply
-from metaphorlib.models.api_request import BUDGET, OPTIONAL, OUT_OF_BUDGET, THINKING_TOKENS, Request
-from metaphorlib.models.api_server import Connection, FailedError, RejectedError
 from metaphorlib.models.base import Ability
-from metaphorlib.models.cache import key_of
-from metaphorlib.models.messages import PROMPT_CUT, Answer, Passage, Prompt, Question, Sampling, TokenScores
+from metaphorlib.models.cache import key_of, numbered_as
+from metaphorlib.models.messages import (
+    PROMPT_CUT,
+    Answer,
+    Passage,
+    Prompt,
+    Question,
+    Sampling,
+    TokenScores,
+    markers_in,
+)
 from metaphorlib.models.options import ModelOptions
-from metaphorlib.models.outputs import numbered_as
-from metaphorlib.models.thoughts import markers_in
+from metaphorlib.models.server.answers import (
+    NoEchoError,
+    answer_of,
+    can_choose,
+    choice_in,
+    echoed_scores,
+    last_of,
+    revised,
+)
+from metaphorlib.models.server.cache import ServedOutputs
+from metaphorlib.models.server.connection import Connection, FailedError, RejectedError, as_they_arrive
+from metaphorlib.models.server.protocol import (
+    BUDGET,
+    OPTIONAL,
+    OUT_OF_BUDGET,
+    THINKING_TOKENS,
+    Choice,
+    Message,
+    Reply,
+    Request,
+)
 
 Item = TypeVar("Item", Passage, Prompt)
 Result = TypeVar("Result")
@@ -41,7 +61,7 @@ _USUAL_CONTEXTS = [2**power for power in range(9, 21)]
 _CONTEXT_MARGIN = 8
 
 
-class ApiModel(ServedOutputs):
+class ServerModel(ServedOutputs):
     """A model behind the chat or completions endpoint of the server at OPENAI_BASE_URL."""
 
     architecture = "causal"
