@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from metaphorlib.errors import MetaphorlibError
+from metaphorlib.models.options import ModelOptions
 from metaphorlib.papers import STUDIES
 from metaphorlib.startup import collect_seldom
 
@@ -168,21 +169,17 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each field of `ModelOptions`. A flag that is not given sets nothing."""
     group = parser.add_argument_group("model options", argument_default=argparse.SUPPRESS)
-    add = group.add_argument
-    add("--revision", help="a branch, tag or commit on the hub")
-    add("--dtype", choices=["float32", "bfloat16", "float16"], help="default: float32")
-    add("--quantize", choices=["4bit", "8bit"], help="load the weights through bitsandbytes")
-    add("--device-map", metavar="DEVICE", help="cpu, cuda, cuda:1, mps or auto; default: the best there is")
-    add("--batch-tokens", metavar="N", type=_positive, help="tokens in one pass; default: 512")
-    add("--score-first-token", action=_Switch, help="causal models; default: score it, after a start token")
-    add("--masking", choices=["token", "within-word"], help="masked models; default: within-word")
-    add("--thinking", choices=["on", "off"], help="switch a reasoning model's thoughts; default: its own")
-    add("--thinking-tokens", metavar="N", type=_positive, help="room for them; default: 2048, or 8192 served")
-    add("--plain-path", action="store_true", help="take none of the shortcuts that make a local model fast")
-    add("--trust-remote-code", action="store_true", help="let the checkpoint run its own code")
-    add("--endpoint", choices=["chat", "completions"], help="openai: models; default: chat")
-    add("--concurrency", metavar="N", type=_positive, help="openai: models: requests at once; default: 8")
+    for name, field in ModelOptions.model_json_schema()["properties"].items():
+        kind = field.get("anyOf", [field])[0]  # An optional field lists its type first, and then None.
+        how: dict[str, Any] = {"choices": ["on", "off"] if name == "thinking" else kind.get("enum")}
+        if kind["type"] == "integer":
+            how = {"metavar": "N", "type": _positive}
+        elif kind["type"] == "boolean" and not how["choices"]:
+            how = {"action": _Switch if field["default"] is None else "store_true"}
+        default = f"; default: {field['default']}" if field["default"] else ""
+        group.add_argument("--" + name.replace("_", "-"), help=field["description"] + default, **how)
 
 
 def _role(text: str) -> tuple[str, str]:

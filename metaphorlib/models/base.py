@@ -40,6 +40,7 @@ class Model(CachedOutputs):
 
     architecture: str
     abilities: frozenset[Ability] = frozenset()
+    applicable_options: frozenset[str] = frozenset()
     # Whether a text can be scored after a start token. If not, a line break stands in for that token.
     takes_start_token = True
     # Whether `word_surprisal` applies the word-boundary correction, which needs the whole vocabulary.

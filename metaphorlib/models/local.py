@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from metaphorlib.models.tokens import Encoded, Encoder
 
 _THINKING_TOKENS = 2048
-_LOADING_OPTIONS = {"revision", "dtype", "quantize", *OPERATIONAL} - {"concurrency"}
+_LOADING_OPTIONS = (OPERATIONAL - {"concurrency"}) | {"revision", "dtype", "quantize"}
 
 
 class LocalModel(Model):

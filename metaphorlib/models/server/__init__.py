@@ -21,7 +21,7 @@ from metaphorlib.models.messages import (
     TokenScores,
     markers_in,
 )
-from metaphorlib.models.options import ModelOptions
+from metaphorlib.models.options import THINKING, ModelOptions
 from metaphorlib.models.server.answers import (
     NoEchoError,
     answer_of,
@@ -73,7 +73,11 @@ class ServerModel(ServedOutputs):
         if not self._served_name.strip():
             raise MetaphorlibError("Give the server's name for the model, as in openai:NAME.")
         self._chat = options.endpoint == "chat"
-        self.abilities = frozenset({"generate"} if self._chat else {"generate", "score"})
+        self.abilities = frozenset({"generate"})
+        self.applicable_options = THINKING | {"endpoint", "concurrency", "revision"}
+        if not self._chat:
+            self.abilities |= {"score"}
+            self.applicable_options |= {"score_first_token"}
         if options.thinking is not None and not self._chat:
             raise MetaphorlibError("The option thinking needs the chat endpoint, as it is the template's.")
         # What replies have shown: settings that cannot be sent, and whether the template opens thoughts.
