@@ -11,7 +11,6 @@ from typing import Any
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.options import ModelOptions
-from metaphorlib.papers import STUDIES
 from metaphorlib.startup import collect_seldom
 
 _MODEL = "a Hugging Face id, a local folder, openai:NAME, recorded:ID or stored:ID"
@@ -124,7 +123,9 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     run = command("run", "execute one chapter with one model, and add its page to the site")
-    run.add_argument("chapter", metavar="CHAPTER", help=f"{', '.join(STUDIES)}, or a notebook of yours")
+    run.add_argument(
+        "chapter", metavar="CHAPTER", help="a notebook in notebooks/, such as contrast or choice"
+    )
     run.add_argument("--data", metavar="NAME_OR_FILE", action="append", help="in place of its own corpora")
     run.add_argument(
         "-p", metavar=("NAME", "VALUE"), nargs=2, action=_Parameter, default={}, help="set a parameter"

@@ -1,5 +1,6 @@
 """What each command does. Results go to stdout, and progress to stderr."""
 
+import os
 import signal
 import sys
 from argparse import Namespace
@@ -34,7 +35,7 @@ def upgrade_command(_: Namespace) -> None:
 def build_command(arguments: Namespace) -> None:
     from metaphorlib.publish import book, cluster, sweep
     from metaphorlib.publish.edition import Entry, Planner
-    from metaphorlib.studies.stored import PREFIX
+    from metaphorlib.studies.sources import STORED_PREFIX
 
     root, options = find_book(), _model_options(arguments)
     if options and not arguments.model:
@@ -44,7 +45,7 @@ def build_command(arguments: Namespace) -> None:
     with chdir(root):
         planner = Planner(arguments.require_corpora, arguments.public)
         planner.add_study(study, arguments.full, arguments.limit)
-        for model in (name.removeprefix(PREFIX) if arguments.full else name for name in models):
+        for model in (name.removeprefix(STORED_PREFIX) if arguments.full else name for name in models):
             planner.add(Entry(model=model, limit=arguments.limit, **options))
         planned, address = planner.finish(), arguments.scheduler
         if arguments.dry_run:
@@ -73,8 +74,9 @@ def run_command(arguments: Namespace) -> None:
     from metaphorlib.publish.edition import Entry, Planner
 
     root, parameters = find_book(), dict(arguments.p)
-    for name in parameters.keys() & {"rationales", "prompts"}:
-        parameters[name] = _from_root(parameters[name], root)
+    for name, value in parameters.items():
+        if os.path.isfile(value):  # noqa: PTH113 (pathlib fails on a text that is too long for a path)
+            parameters[name] = _from_root(value, root)
     entry = Entry(
         model=_from_root(arguments.model, root),
         chapters=[arguments.chapter],
@@ -89,7 +91,7 @@ def run_command(arguments: Namespace) -> None:
         if arguments.dry_run:
             print(sweep.estimate(planned.run))
         elif arguments.no_site:
-            if not planned.run.corpora:  # A user's own notebook does its work by being executed.
+            if not planned.run.corpora:  # A notebook with no method cells does its work by being executed.
                 with ThreadPoolExecutor(1) as aside:  # In this thread, the kernel's client would take Ctrl-C.
                     aside.submit(pages.run_page(root, planned).make).result()
             records.keep(planned.run)

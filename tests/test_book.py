@@ -13,9 +13,9 @@ from support.browser import chromium, reading, site_problems
 from support.command import metaphorlib
 from support.participant import leave_and_go_back, play_participant
 
-from metaphorlib.papers import CHAPTERS, DESIGNS, STUDIES
 from metaphorlib.paths import SOURCES
 from metaphorlib.publish.edition import Planner
+from metaphorlib.studies.method import default_chapters, released_checksums
 
 NEWCOMER = "distilgpt2 (Starter sentences, sample of 4)"
 # Every chapter once, with each kind of model and source among them.
@@ -57,7 +57,7 @@ def installed(tmp_path_factory):
 def book(installed, tmp_path_factory):
     folder = tmp_path_factory.mktemp("book")
     metaphorlib("init", folder, env=installed, cwd=folder)
-    assert chapters_of(folder / "study.toml") == set(STUDIES)
+    assert chapters_of(folder / "study.toml") == set(released_checksums())
     (folder / "study.toml").write_text(STUDY)
     printed = metaphorlib("build", "--limit", 4, env=installed, cwd=folder).stdout
     assert printed.strip() == str(folder / "_build" / "html" / "index.html")
@@ -76,7 +76,11 @@ def browser():
 
 
 def test_every_page_works_offline_on_a_phone(site, browser):
-    assert {folder.name for folder in (site / "runs").iterdir()} == {*CHAPTERS, *DESIGNS}
+    assert {folder.name for folder in (site / "runs").iterdir()} == {
+        *default_chapters(),
+        "contrast",
+        "choice",
+    }
     assert site_problems(site, browser) == []
 
 

@@ -8,9 +8,9 @@ from metaphorlib.page.numbers import p_value, percent
 from metaphorlib.page.prose import say, warn
 from metaphorlib.page.tables import table
 from metaphorlib.page.thoughts import show_thoughts
-from metaphorlib.papers.chapters import Run
 from metaphorlib.stats.estimates import ALPHA, Estimate
 from metaphorlib.studies.asking import cut_off_thinking
+from metaphorlib.studies.run import Run
 
 METHODS = {"generated": "Written answers", "forced": "Forced choice", "perplexity": "Lowest perplexity"}
 ENDINGS = {"stop": "finished", "length": "cut off", "refusal": "refused", "null": "no content"}

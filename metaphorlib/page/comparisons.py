@@ -9,9 +9,9 @@ from metaphorlib.page.numbers import level, p_value
 from metaphorlib.page.prose import boxed, fill, note, say
 from metaphorlib.page.tables import Formats, browse, table
 from metaphorlib.papers.audit.beside_printed import Comparison, beside_printed
-from metaphorlib.papers.chapters import Run
 from metaphorlib.papers.findings import Answer
 from metaphorlib.papers.results import OWN, PRINTED, RECOMPUTED, STORED
+from metaphorlib.studies.run import Run
 
 _MEANINGS = {
     PRINTED: ("□", "copied from the paper's tables"),

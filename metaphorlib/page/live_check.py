@@ -4,7 +4,7 @@ import pandas as pd
 
 from metaphorlib.page.prose import fill
 from metaphorlib.page.tables import browse
-from metaphorlib.papers.chapters import Run
+from metaphorlib.studies.run import Run
 
 UNCHECKED = (
     "**Stored numbers, with no live check.** This page's trials were computed for the book's full edition. "

@@ -11,7 +11,7 @@ from metaphorlib.models.messages import PROMPT_CUT
 from metaphorlib.page.live_check import UNCHECKED, show_checked_trials, stored_notice
 from metaphorlib.page.output import emit, html_text
 from metaphorlib.page.prose import boxed, fill, listed, warn
-from metaphorlib.papers.chapters import Run
+from metaphorlib.studies.run import Run
 
 FEW = 20
 FELL_BACK = (

@@ -8,9 +8,9 @@ import pandas as pd
 from metaphorlib.page.answers import METHODS
 from metaphorlib.page.numbers import number, p_value
 from metaphorlib.page.prose import fill, listed, say
-from metaphorlib.papers.chapters import Run
 from metaphorlib.stats.estimates import ALPHA, Estimate
 from metaphorlib.studies.contract import check_name
+from metaphorlib.studies.run import Run
 
 _WAYS = METHODS | {
     "summed": "Summed probability",

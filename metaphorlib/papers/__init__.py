@@ -1,11 +1,5 @@
-"""The two papers: their five experiments, recorded outputs, printed tables and audit."""
+"""What the two papers printed and released. The public names are in __init__.pyi."""
 
-CHAPTERS = ("rq1_perplexity", "rq1_identification", "rq2_perplexity", "rq2_choice", "cot_paraphrase")
-# The two general designs, of which those five are cases. They are run only when asked for by name.
-DESIGNS = ("contrast", "choice")
-# This book's own questions, which are likewise run only by name.
-BEYOND = tuple(
-    f"beyond_{name}"
-    for name in ("text", "novelty", "meaning", "languages", "probe", "association", "rationale")
-)
-STUDIES = CHAPTERS + DESIGNS + BEYOND
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

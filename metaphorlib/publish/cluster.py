@@ -8,14 +8,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models import open_model
 from metaphorlib.models.base import Model
 from metaphorlib.models.cache import OutputCache
 from metaphorlib.models.local import LocalModel
-from metaphorlib.publish.sweep import Outcomes, Run, Scheduler, attempt, compute
-from metaphorlib.studies.stored import CHECKED_SETS, Stored
+from metaphorlib.publish.sweep import Outcomes, Scheduler, attempt, compute
+from metaphorlib.studies.method import method_of
+from metaphorlib.studies.run import Run
+from metaphorlib.studies.sources import CHECKED_SETS, Stored
 
 Task = Callable[[Model], None]
 Outputs = dict[str, Any]
@@ -95,19 +96,20 @@ def _cached_outputs(model: Model, runs: list[Run]) -> Outputs:
 
 
 def _task(run: Run) -> Task:
+    """Pack a run for a worker: its method cells, its parameters and its stimuli."""
     limit = CHECKED_SETS if isinstance(run.source, Stored) else None
-    inputs = [(_stimuli_only(corpus.sample(limit)), run.materials[corpus.name]) for corpus in run.corpora]
-    return partial(_trials, run.study.trials, run.parameters, inputs)
+    inputs = []
+    for corpus in run.corpora:
+        # No model reads the other columns of a user's file, so they stay here.
+        stimuli = replace(corpus, extra=corpus.extra[[]], notes=()).sample(limit)
+        inputs.append((stimuli, run.materials[corpus.name]))
+    return partial(_trials, run.method.notebook, run.parameters.changed(), inputs)
 
 
-def _stimuli_only(corpus: Corpus) -> Corpus:
-    """Return a corpus without the other columns of a user's file, which no model reads."""
-    return replace(corpus, extra=corpus.extra[[]], notes=())
-
-
-def _trials(trials: Any, parameters: Any, inputs: list[Any], model: Model) -> None:
+def _trials(notebook: Any, given: dict[str, Any], inputs: list[Any], model: Model) -> None:
+    method = method_of(notebook.file.stem, given, notebook)
     for corpus, materials in inputs:
-        trials(model, corpus, parameters, **materials)
+        method.trials(model, corpus, method.parameters.checked(given, "parameter"), **materials)
 
 
 def _work(name: str, options: dict[str, Any], tasks: list[Task], known: Outputs) -> tuple[Outcomes, Outputs]:

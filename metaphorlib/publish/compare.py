@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from metaphorlib.errors import MetaphorlibError
-from metaphorlib.papers.chapters import study_of
 from metaphorlib.publish import recipes
 from metaphorlib.publish.records import Record
 from metaphorlib.stats.effects import mean_test
@@ -53,10 +52,9 @@ def compare(first: Record, second: Record) -> pd.DataFrame:
 
 
 def _by_set(record: Record) -> pd.DataFrame:
-    outcomes, parts = study_of(record.chapter).outcomes, []
-    assert outcomes
+    parts = []
     for name, trials in record.trials.groupby("data", sort=False):
-        rows = outcomes(trials).dropna(subset="value")
+        rows = record.method.outcomes(trials, record.given).dropna(subset="value")
         parts.append(rows.assign(data=name, stimuli=rows["set"].map(record.stimuli[name])))
     keys = ["data", "measure", "group", "stimuli"]
     return pd.concat(parts).groupby(keys, sort=False, as_index=False)["value"].mean()

@@ -9,16 +9,23 @@ from typing import Any, Literal
 
 from pydantic import PositiveInt
 
-from metaphorlib.corpora import load_corpus
-from metaphorlib.errors import DownloadError, MetaphorlibError, unknown
+from metaphorlib.corpora import NAMES, load_corpus
+from metaphorlib.errors import DownloadError, MetaphorlibError
 from metaphorlib.models.cache import key_of
 from metaphorlib.models.options import ModelOptions
-from metaphorlib.papers import CHAPTERS, STUDIES
-from metaphorlib.papers.chapters import Run, load_model, obstacle, study_of
-from metaphorlib.papers.recording import Recording
-from metaphorlib.publish.own_chapters import NotebookRun, files_given, notebooks_in, takes_model
+from metaphorlib.publish.own_chapters import PageOnlyRun
 from metaphorlib.settings import Settings
-from metaphorlib.studies.stored import PREFIX, Stored
+from metaphorlib.studies.method import (
+    Method,
+    default_chapters,
+    files_in,
+    method_of,
+    released_checksums,
+    texts_in,
+)
+from metaphorlib.studies.notebooks import Notebook, find_notebook
+from metaphorlib.studies.run import Run
+from metaphorlib.studies.sources import STORED_PREFIX, Live, Stored, load_model, source_of
 from metaphorlib.studies.versions import own_files
 
 FORMAT = 1
@@ -59,7 +66,7 @@ class Planned:
     `publish` lets a run on the user's files into a public build.
     """
 
-    run: Run | NotebookRun
+    run: Run
     from_study: bool
     optional: bool
     fell_back: bool
@@ -82,7 +89,7 @@ def read_study(file: Path, full: bool) -> list[Entry]:
         raise MetaphorlibError(f"{file.name}: {error}") from None
     if full:
         return [
-            entry.model_copy(update={"limit": None, "model": entry.model.removeprefix(PREFIX)})
+            entry.model_copy(update={"limit": None, "model": entry.model.removeprefix(STORED_PREFIX)})
             for entry in entries
             if entry.edition != "default"
         ]
@@ -91,12 +98,12 @@ def read_study(file: Path, full: bool) -> list[Entry]:
 
 def named_files(chapter: str, data: list[str] | None, parameters: dict[str, Any]) -> list[str]:
     """Return the user's files that a run's data and parameters name, without reading them."""
-    if chapter not in STUDIES:
-        return files_given(
-            notebooks_in(Path.cwd()).get(chapter), parameters | ({"data": data} if data else {})
-        )
-    checked = study_of(chapter).parameters.checked(parameters, f"parameter of {chapter}")
-    return [*own_files(data or []), *checked.files()]
+    notebook = find_notebook(chapter)
+    values = notebook.defaults | parameters | ({"data": data} if data else {})
+    files = own_files(texts_in([values.get("data")]))
+    if chapter not in released_checksums():
+        return files + files_in(values.values())
+    return files + method_of(chapter).parameters.checked(parameters, f"parameter of {chapter}").files()
 
 
 class Planner:
@@ -134,41 +141,42 @@ class Planner:
         return list(self._planned.values())
 
     def _runs(self, entry: Entry, from_study: bool) -> Iterator[Planned]:
-        own = {name: file for name, file in notebooks_in(Path.cwd()).items() if name not in STUDIES}
-        for chapter in (name for name in entry.chapters or [] if name not in (*STUDIES, *own)):
-            raise unknown("chapter", chapter, [*STUDIES, *filter(lambda name: takes_model(own[name]), own)])
-        for chapter in CHAPTERS if entry.chapters is None else entry.chapters:
-            if (
-                self._public
-                and not entry.publish
-                and (files := named_files(chapter, entry.data, entry.parameters))
-            ):
+        chapters = default_chapters() if entry.chapters is None else entry.chapters
+        for chapter, notebook in {chapter: find_notebook(chapter) for chapter in chapters}.items():
+            withheld = self._public and not entry.publish
+            if withheld and (files := named_files(chapter, entry.data, entry.parameters)):
                 advice = "To publish it, put `publish = true` in its table"
                 print(f"Skipping {chapter} on {', '.join(files)}. {advice}.", file=sys.stderr)
                 continue
             model = self._model(entry)
-            if chapter in own:
-                yield Planned(_own_run(own[chapter], model, entry), from_study, False, False, entry.publish)
-            elif entry.chapters is None and (reason := obstacle(model, chapter)):
+            if notebook.is_chapter and not notebook.method and chapter not in released_checksums():
+                yield Planned(_page_only(notebook, model, entry), from_study, False, False, entry.publish)
+                continue
+            method = method_of(chapter, entry.parameters)
+            reason = source_of(model).why_unable(method)
+            # An edit to a method must not stop the build at the numbers that were stored before it.
+            outdated = from_study and isinstance(model, Stored) and not method.is_released("trials")
+            if reason and (entry.chapters is None or outdated):
                 print(f"Skipping {chapter}. {reason}", file=sys.stderr)
-            else:
-                try:
-                    yield from self._chapter(chapter, model, entry, from_study)
-                except DownloadError as error:
-                    if self._require_corpora or not from_study:
-                        raise
-                    print(f"Skipping {chapter} for {entry.model}. {error}", file=sys.stderr)
+                continue
+            try:
+                yield from self._chapter(method, model, entry, from_study)
+            except DownloadError as error:
+                if self._require_corpora or not from_study:
+                    raise
+                print(f"Skipping {chapter} for {entry.model}. {error}", file=sys.stderr)
 
-    def _chapter(self, chapter: str, model: Any, entry: Entry, from_study: bool) -> Iterator[Planned]:
-        no_starter = isinstance(model, Recording) or not study_of(chapter).starter
-        may_fall_back = not entry.data and (from_study or not no_starter) and not obstacle(model, chapter)
-        fell_back = may_fall_back and not self._downloads(chapter)
-        if fell_back and no_starter:
+    def _chapter(self, method: Method, model: Any, entry: Entry, from_study: bool) -> Iterator[Planned]:
+        source = source_of(model)
+        has_starter = bool(method.study.starter) and isinstance(source, Live | Stored)
+        may_fall_back = not entry.data and (from_study or has_starter) and not source.why_unable(method)
+        fell_back = may_fall_back and not self._downloads(method)
+        if fell_back and not has_starter:
             return
-        data = study_of(chapter).starter if fell_back else entry.data
-        run = Run(chapter, model, data=data, parameters=entry.parameters, **entry.reading)
+        data = method.study.starter if fell_back else entry.data
+        run = Run(method, model, data=data, parameters=entry.parameters, **entry.reading)
         if run.fell_back and self._require_corpora:
-            raise DownloadError(f"The published corpora of {chapter} could not be downloaded.")
+            raise DownloadError(f"The published corpora of {method.name} could not be downloaded.")
         yield Planned(run, from_study, entry.chapters is None, fell_back or run.fell_back, entry.publish)
 
     def _model(self, entry: Entry) -> Any:
@@ -178,9 +186,9 @@ class Planner:
             self._models[key] = load_model(entry.model, **options)
         return self._models[key]
 
-    def _downloads(self, chapter: str) -> bool:
+    def _downloads(self, method: Method) -> bool:
         """Tell whether a chapter's published corpora are to be had."""
-        names = study_of(chapter).data
+        names = [name for name in method.data if name in NAMES]
         if self._missing.intersection(names):
             return False
         for name in names:
@@ -191,15 +199,15 @@ class Planner:
                     raise
                 self._missing.add(name)
                 outcome = "Using the starter sets instead, and no recorded outputs, in the chapters"
-                if not study_of(chapter).starter:
+                if not method.study.starter:
                     outcome = "Skipping the chapters"
                 print(f"{error}\n{outcome} that need {name}.", file=sys.stderr)
                 return False
         return True
 
 
-def _own_run(source: Path, model: Any, entry: Entry) -> NotebookRun:
+def _page_only(notebook: Notebook, model: Any, entry: Entry) -> PageOnlyRun:
     values = entry.reading | ({"data": entry.data} if entry.data else {})
-    for name in values.keys() & entry.parameters.keys():
-        raise MetaphorlibError(f"{name} is given twice: by itself, and as a parameter of {source.stem}.")
-    return NotebookRun(source, model, values | entry.parameters)
+    if twice := values.keys() & entry.parameters.keys():
+        raise MetaphorlibError(f"{min(twice)} is given twice: by itself, and as a parameter of the notebook.")
+    return PageOnlyRun(notebook, model, values | entry.parameters)

@@ -10,7 +10,6 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import jupytext
 import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
@@ -22,6 +21,7 @@ from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.checkpoint import PINNED
 from metaphorlib.publish.notebooks import KERNELSPEC
 from metaphorlib.publish.reads import files_read
+from metaphorlib.studies.notebooks import read_cells
 from metaphorlib.studies.summaries import LEFT_OUT
 
 
@@ -40,14 +40,9 @@ class _ThisPython(AsyncKernelManager):
 
 
 def read(source: Path) -> nbformat.NotebookNode:
-    """A jupytext script as a notebook, in which every cell has a list of tags."""
-    try:
-        notebook = jupytext.read(source)
-    except Exception as error:  # jupytext passes on whatever its parsers of YAML and JSON raise.
-        raise MetaphorlibError(f"{source.name} cannot be read as a notebook: {error}") from None
+    """Read a notebook's cells for this Python's kernel."""
+    notebook = read_cells(source)
     notebook.metadata = {"kernelspec": KERNELSPEC}
-    for cell in notebook.cells:
-        cell.metadata = {"tags": cell.metadata.get("tags", [])}
     return notebook
 
 
@@ -65,6 +60,7 @@ def execute(
         # Importing the library is what makes a plain Altair chart draw in the book.
         setup = "import gc, os, sys; gc.disable(); import metaphorlib.startup as s; s.collect_seldom()"
         setup += f"; s.log_files({str(log)!r}); del s; os.environ.update({variables!r})"
+        setup += f"; __session__ = {str(source)!r}"  # as Jupyter sets it
         # A user's own modules are found, but last.
         setup += "; sys.path[:] = [*filter(None, sys.path), os.getcwd()]"
         nbformat.write(read(source), unexecuted := Path(folder) / "chapter.ipynb")

@@ -14,7 +14,6 @@ from metaphorlib.corpora.export import to_csv
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.cache import key_of
 from metaphorlib.page.numbers import level, p_value
-from metaphorlib.papers.chapters import study_of
 from metaphorlib.paths import write_atomically
 from metaphorlib.publish import recipes, records
 from metaphorlib.publish.project import checksum
@@ -66,7 +65,7 @@ def export(record: records.Record, folder: Path) -> list[Path]:
 
     Only an earlier export of the same run is replaced, and only if nobody has edited it.
     """
-    summary = summarise(study_of(record.chapter), record.trials)
+    summary = summarise(record.method, record.trials)
     name, content = record.file.stem, summaries.read(record.file)
     provenance = {"id": name, "label": content["label"], **content["provenance"]}
     files = {
@@ -76,6 +75,9 @@ def export(record: records.Record, folder: Path) -> list[Path]:
         "recipe.sh": recipes.script(record.file).encode(),
         "provenance.json": (json.dumps(provenance, indent=1, ensure_ascii=False) + "\n").encode(),
     } | dict(_tables_and_figures(summary))
+    if "method" in provenance and record.method.notebook:
+        cells = (f'# %% tags=["method"]\n{cell}\n' for cell in record.method.notebook.method)
+        files["method.py"] = "\n\n".join(cells).encode()
     marks = {file: _mark(name, file, data) for file, data in files.items()}
     written = (
         (folder / _WRITTEN).read_text("utf-8", "replace").split() if (folder / _WRITTEN).exists() else []
@@ -171,10 +173,16 @@ def _null_value(summary: pd.DataFrame, measure: str) -> float | None:
     return float(chances[0]) if "accuracy" in words and len(chances) == 1 else None
 
 
+def _file_name(measure: str) -> str:
+    return "_".join([*re.findall(r"\w+", measure.lower())[:8], key_of(measure)[:4]])
+
+
 def _tables_and_figures(summary: pd.DataFrame) -> Iterator[tuple[str, bytes]]:
     for measure, rows in summary.dropna(subset="value").groupby("measure", sort=False):
         null = _null_value(summary, measure)
-        yield f"{measure}.tex", latex_table(rows, null).encode()
+        # A measure of the user's may be named anything, and its file must stay in the folder.
+        name = measure if re.fullmatch(r"[a-z0-9_]+", measure) else _file_name(measure)
+        yield f"{name}.tex", latex_table(rows, null).encode()
         if rows["low"].notna().any() or measure in ("difference", "accuracy"):
             row = rows["data"] + ": " + rows["group"] if rows["data"].nunique() > 1 else rows["group"]
             if (levels := _levels(rows)).nunique() > 1:
@@ -182,5 +190,5 @@ def _tables_and_figures(summary: pd.DataFrame) -> Iterator[tuple[str, bytes]]:
             colour = "method" if rows["method"].nunique() > 1 else None
             axis = _AXES.get(measure, measure.replace("_", " ").capitalize())
             spec = for_print(estimates(rows.assign(row=row), "row", axis, colour, reference=null))
-            yield f"{measure}.svg", vl_convert.vegalite_to_svg(spec).encode()
-            yield f"{measure}.pdf", vl_convert.vegalite_to_pdf(spec)
+            yield f"{name}.svg", vl_convert.vegalite_to_svg(spec).encode()
+            yield f"{name}.pdf", vl_convert.vegalite_to_pdf(spec)

@@ -1,15 +1,13 @@
 """A page as a notebook to download: no outputs, the run's parameters in place, plain Markdown."""
 
 import ast
-from contextlib import suppress
-from typing import Any
 from urllib.parse import quote
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from metaphorlib.errors import MetaphorlibError
 from metaphorlib.page.plain import plain_markdown
+from metaphorlib.studies.notebooks import assignments, tags_of
 
 # Colab opens only what is in a repository, so the publishing workflow pushes the notebooks to this branch.
 COLAB_BRANCH = "colab-notebooks"
@@ -35,20 +33,24 @@ def colab_url(repository: str, page: str) -> str | None:
 
 def standalone(page: NotebookNode, repository: str = "", branch: str = "main") -> NotebookNode:
     """The notebook that a reader takes away. What the page hides is folded, and solutions are left out."""
-    kept = [cell for cell in page.cells if not {"solution", "solutions"} & _tags(cell)]
-    injected = next((cell for cell in kept if "injected-parameters" in _tags(cell)), None)
+    in_order = sorted(page.cells, key=lambda cell: cell.metadata.get("place", 0))
+    kept = [cell for cell in in_order if not {"solution", "solutions"} & tags_of(cell)]
+    injected = next((cell for cell in kept if "injected-parameters" in tags_of(cell)), None)
     cells = []
     for cell in kept:
         if cell.cell_type != "code":
             # The page's own title names a model, which the reader may be about to change.
             source = cell.metadata.get("for_any_model", cell.source)
             cells.append(new_markdown_cell(plain_markdown(source, feedback=len(kept) == len(page.cells))))
-        elif "parameters" in _tags(cell):
+        elif "parameters" in tags_of(cell):
             source = _with_values(cell.source, injected.source) if injected else cell.source
             cells.append(new_code_cell(source, metadata={"tags": ["parameters"]}))
         elif cell is not injected:
-            hidden = {"hide-input", "remove-input"} & _tags(cell)
-            cells.append(new_code_cell(cell.source, metadata=_FOLDED if hidden else {}))
+            hidden = {"hide-input", "remove-input"} & tags_of(cell)
+            metadata = (_FOLDED if hidden else {}) | (
+                {"tags": ["method"]} if "method" in tags_of(cell) else {}
+            )
+            cells.append(new_code_cell(cell.source, metadata=metadata))
     if repository:
         first_code = next((place for place, cell in enumerate(cells) if cell.cell_type == "code"), 0)
         cells.insert(first_code, new_code_cell(_INSTALL.format(repository=repository, branch=branch)))
@@ -57,43 +59,15 @@ def standalone(page: NotebookNode, repository: str = "", branch: str = "main") -
     return new_notebook(cells=cells, metadata={"kernelspec": KERNELSPEC})
 
 
-def parameter_defaults(notebook: NotebookNode) -> dict[str, Any]:
-    """The names that a notebook's `parameters` cell sets, with their values unless those are computed."""
-    defaults: dict[str, Any] = {}
-    for cell in (cell for cell in notebook.cells if "parameters" in _tags(cell)):
-        try:
-            assignments = _assignments(cell.source)
-        except SyntaxError as error:
-            raise MetaphorlibError(f"A notebook's `parameters` cell must be plain Python: {error}") from None
-        for name, value in assignments:
-            defaults[name] = None
-            with suppress(ValueError):
-                defaults[name] = ast.literal_eval(value)
-    return defaults
-
-
-def _tags(cell: NotebookNode) -> set[str]:
-    # A slip in the case of a tag must not hand out an answer.
-    return {tag.casefold() for tag in cell.metadata.get("tags", [])}
-
-
 def _with_values(defaults: str, injected: str) -> str:
     """The parameters cell, comments and all, with the values that the run was given."""
-    values = {name: ast.get_source_segment(injected, value) for name, value in _assignments(injected)}
+    values = {name: ast.get_source_segment(injected, value) for name, value in assignments(injected)}
     # The tree's columns count bytes.
     lines = defaults.encode().split(b"\n")
-    for name, old in reversed(_assignments(defaults)):
+    for name, old in reversed(assignments(defaults)):
         if name in values:
             first, last = old.lineno - 1, (old.end_lineno or old.lineno) - 1
             new = str(values.pop(name)).encode()
             before, after = lines[first][: old.col_offset], lines[last][old.end_col_offset :]
             lines[first : last + 1] = [before + new + after]
     return "\n".join([b"\n".join(lines).decode(), *(f"{name} = {value}" for name, value in values.items())])
-
-
-def _assignments(source: str) -> list[tuple[str, ast.expr]]:
-    return [
-        (ast.unparse(line.targets[0] if isinstance(line, ast.Assign) else line.target), line.value)
-        for line in ast.parse(source).body
-        if isinstance(line, ast.Assign | ast.AnnAssign) and line.value
-    ]

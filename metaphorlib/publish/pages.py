@@ -16,13 +16,14 @@ from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.cache import key_of
 from metaphorlib.page import escape
 from metaphorlib.page.notices import FELL_BACK
-from metaphorlib.papers import STUDIES
 from metaphorlib.paths import write_atomically
 from metaphorlib.publish.edition import Planned
 from metaphorlib.publish.execute import execute, read
-from metaphorlib.publish.notebooks import KERNELSPEC, parameter_defaults
-from metaphorlib.publish.own_chapters import NotebookRun, notebooks_in, takes_model
+from metaphorlib.publish.notebooks import KERNELSPEC
 from metaphorlib.studies import summaries
+from metaphorlib.studies.method import released_checksums
+from metaphorlib.studies.notebooks import chapter_names, is_chapter, notebooks_in, read_notebook, tags_of
+from metaphorlib.studies.run import Run
 from metaphorlib.studies.sources import Live
 from metaphorlib.studies.versions import fingerprint, fingerprints, library_checksum
 
@@ -90,8 +91,9 @@ def run_page(root: Path, planned: Planned) -> Page:
     run = planned.run
     if not (source := notebooks_in(root).get(run.chapter)):
         raise MetaphorlibError(f"notebooks/{run.chapter}.py is missing. {_UPGRADE}")
-    if lacking := {*run.reading, *run.parameters.changed()} - parameter_defaults(read(source)).keys():
-        raise MetaphorlibError(f"{source.name} has no parameter {min(lacking)}. {_UPGRADE}")
+    if lacking := _parameters_of(run).keys() - read_notebook(source).defaults.keys():
+        remedy = _UPGRADE if run.method.packaged else "Add it to the cell that is tagged `parameters`."
+        raise MetaphorlibError(f"{source.name} has no parameter {min(lacking)}. {remedy}")
     extra = [corpus.extra.to_csv() for corpus in run.corpora]
     stamp = key_of(code_of(source), run.label, planned.stand_in, planned.fell_back, extra)
     return Page(source, root / "book" / "runs" / run.chapter / f"{run.id}.ipynb", stamp, planned)
@@ -103,12 +105,12 @@ def single_pages(root: Path, left_out: Collection[Path] = ()) -> Iterator[Page]:
     patterns = re.findall(r"""\b(?:root|file|glob)["']?:\s*["']?([^\n"',}]*[^\s"',}])""", contents)
     for source in sorted((root / "notebooks").rglob("[!.]*.py")):
         name = source.relative_to(root / "notebooks").with_suffix("").as_posix()
-        if name in STUDIES or ".ipynb_checkpoints" in source.parts:
+        if name in released_checksums() or ".ipynb_checkpoints" in source.parts:
             continue
         page = name if name == "index" else f"chapters/{name}"
         draft = not any(fnmatchcase(page, pattern.removesuffix(".ipynb")) for pattern in patterns)
         # A user's own chapter that is not in the table of contents is executed only by its runs.
-        if not (draft and takes_model(source)):
+        if not (draft and is_chapter(source)):
             target = root / "book" / f"{page}.ipynb"
             yield Page(source, target, code_of(source), None, _chapters_read(source, target), left_out, draft)
 
@@ -172,20 +174,16 @@ def remove_runs(root: Path, ids: list[str]) -> set[str]:
 
 def _run_notebook(source: Path, planned: Planned) -> nbformat.NotebookNode:
     """A chapter executed for one run, under that run's title and with its parameters folded."""
-    run, known = planned.run, planned.run.provenance()
-    options = run.model.options.changed() if isinstance(run.source, Live) else {}
-    # A model's default data are left unnamed, since another model's may differ.
-    data = run.data if run.data != run.source.default_data(run.study) else None
-    given = {"data": data, **run.reading, "options": options}
-    parameters = {"model": known["model"], **{name: value for name, value in given.items() if value}}
-    pinned = {f"{known['model']}@{options.get('revision', 'main')}": known.get("revision", "")}
-    notebook = execute(source, parameters | known["parameters"], pinned)
+    run, parameters = planned.run, _parameters_of(planned.run)
+    revision = parameters.get("options", {}).get("revision", "main")
+    pinned = {f"{parameters['model']}@{revision}": run.provenance().get("revision", "")}
+    notebook = execute(source, parameters, pinned)
     _ensure_title(notebook, run.chapter)
     experiment = re.search("(?m)^# (.+)", notebook.cells[0].source)
     title = escape(run.label) + (f": {experiment[1]}" if experiment else "")
-    if isinstance(run, NotebookRun):
+    if not run.method.packaged:
         title = escape(f"{run.chapter}: {run.label}")
-    elif set(re.findall(r"<dt>Run</dt><dd>([\w-]+)", nbformat.writes(notebook))) - {run.id}:
+    if run.corpora and set(re.findall(r"<dt>Run</dt><dd>([\w-]+)", nbformat.writes(notebook))) - {run.id}:
         raise MetaphorlibError(
             "Its model, data or settings changed during the run. Repeat the command. If you have edited the "
             f"defaults in {source.name}, give those values in the command or in study.toml instead."
@@ -197,7 +195,25 @@ def _run_notebook(source: Path, planned: Planned) -> nbformat.NotebookNode:
             if tag in cell.metadata["tags"]:
                 cell.metadata["tags"].append(treatment)
                 cell.metadata["mystnb"] = prompts
+    _show_results_first(notebook)
     return notebook
+
+
+def _parameters_of(run: Run) -> dict[str, Any]:
+    """Return the values that papermill sets in a run's notebook."""
+    known = run.provenance()
+    options = run.model.options.changed() if isinstance(run.source, Live) else {}
+    # A model's default data are left unnamed, since another model's may differ.
+    data = run.data if run.data != run.source.default_data(run.method) else None
+    given = {"model": known["model"], "data": data, **run.reading, "options": options}
+    return {name: value for name, value in given.items() if value} | known["parameters"]
+
+
+def _show_results_first(notebook: nbformat.NotebookNode) -> None:
+    """Move the cells tagged `shown-first` up to the title. Each cell keeps its `place` for the download."""
+    for place, cell in enumerate(notebook.cells):
+        cell.metadata["place"] = place
+    notebook.cells[1:] = sorted(notebook.cells[1:], key=lambda cell: "shown-first" not in tags_of(cell))
 
 
 def _ensure_title(notebook: nbformat.NotebookNode, name: str) -> None:
@@ -264,6 +280,6 @@ def _unchanged(files: dict[str, str | None], left_out: Collection[Path] = ()) ->
 def _chapters_read(source: Path, target: Path) -> frozenset[str]:
     """Return the chapters that a notebook's header names, and those whose summaries it has read."""
     header = " ".join(_READS_SUMMARIES.findall(source.read_text(encoding="utf-8", errors="replace")))
-    named = STUDIES if header.strip() == "true" else re.findall(r"[\w-]+", header)
+    named = chapter_names() if header.strip() == "true" else re.findall(r"[\w-]+", header)
     read = [name.split("/")[1] for name in record_of(target).get("read", {}) if name.startswith("results/")]
     return frozenset([*named, *read])

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from metaphorlib.errors import MetaphorlibError
-from metaphorlib.papers import STUDIES
 from metaphorlib.publish import pages
 from metaphorlib.publish.edition import Planned, named_files
 from metaphorlib.publish.versions import entry_of
+from metaphorlib.studies.method import released_checksums
 from metaphorlib.studies.versions import is_installed
 
 _WITHHELD = "**This page's results are left out**, because they come from files that are not published."
@@ -40,7 +40,7 @@ def _files_of(root: Path, target: Path) -> list[str]:
     """Return the user's files that a run names or has read. A run that is not known stands for its own."""
     chapter, summary, record = target.parent.name, pages.summary_of(target), pages.record_of(target)
     unknown = [summary.relative_to(root).as_posix()]
-    if chapter not in STUDIES and "read" not in record:
+    if chapter not in released_checksums() and "read" not in record:
         return unknown
     try:
         entry = entry_of(target)
@@ -54,7 +54,7 @@ def _files_of(root: Path, target: Path) -> list[str]:
         if path.suffix != ".py" and not (is_installed(path) or (root / path).is_dir())
         if not (root / path).is_relative_to(entry.model)
         # What the book's own chapters read elsewhere belongs to the system.
-        if not (chapter in STUDIES and path.is_absolute())
+        if not (chapter in released_checksums() and path.is_absolute())
     ]
     return list(dict.fromkeys([*named, *data]))
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from metaphorlib.corpora import NAMES
 from metaphorlib.models.options import PLAIN_SCORING, ModelOptions
-from metaphorlib.papers.chapters import scores_text
 from metaphorlib.paths import project_root
 from metaphorlib.studies import summaries
+from metaphorlib.studies.method import method_of, released_checksums
 
 # The reader's key goes wherever OPENAI_BASE_URL points, so a recipe checks that address and never sets it.
 _SERVER_CHECK = """\
@@ -51,7 +51,8 @@ def scoring(file: Path) -> dict[str, dict[str, Any]]:
         return dict(known["scoring"])
     named = {name: known["options"].get(name, plain) for name, plain in PLAIN_SCORING.items()}
     only_chats = "server" in known and known["options"].get("endpoint") != "completions"
-    scored = scores_text(file.parent.name) and not only_chats
+    chapter = file.parent.name
+    scored = chapter in released_checksums() and method_of(chapter).scores_text and not only_chats
     held = ModelOptions(**named).scoring(known.get("architecture")) if scored else {}
     return {corpus["name"]: held for corpus in known["data"]}
 

@@ -6,6 +6,7 @@ they are made again from the model's cached outputs, or from the library's store
 
 import json
 import sys
+from ast import literal_eval
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,13 +17,13 @@ import pandas as pd
 from metaphorlib.corpora import Corpus
 from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.cache import OutputCache, key_of
-from metaphorlib.papers import STUDIES
-from metaphorlib.papers.chapters import Run, study_of
 from metaphorlib.paths import project_root
 from metaphorlib.publish.recipes import command, recipe
 from metaphorlib.studies import summaries
-from metaphorlib.studies.run import BaseRun
-from metaphorlib.studies.stored import PREFIX, Stored
+from metaphorlib.studies.method import Method, method_of, released_checksums
+from metaphorlib.studies.notebooks import Notebook, packaged
+from metaphorlib.studies.run import Run
+from metaphorlib.studies.sources import STORED_PREFIX
 
 # The columns of items that a model is shown, or judged by.
 _STIMULI = "^(preceding|sentence|critical|question|text|correct|statement|option_.)$"
@@ -30,22 +31,23 @@ _STIMULI = "^(preceding|sentence|critical|question|text|correct|statement|option
 
 @dataclass(frozen=True)
 class Record:
-    """A run's summary file, and its trials. `stimuli` has a checksum of each set's text, by data and set."""
+    """A run's summary file, its trials, and the method that made them, whatever its notebook now says.
+
+    `stimuli` has a checksum of each set's text, by data and set. `given` names the columns of its corpora.
+    """
 
     file: Path
     trials: pd.DataFrame
     stimuli: dict[str, dict[str, str]]
-
-    @property
-    def chapter(self) -> str:
-        return self.file.parent.name
+    method: Method
+    given: list[str]
 
     @property
     def provenance(self) -> dict[str, Any]:
         return dict(summaries.read(self.file)["provenance"])
 
 
-def keep(run: BaseRun) -> None:
+def keep(run: Run) -> None:
     """Do a run, save its summary and keep its trials."""
     trials = run.trials()
     # The notes on a user's file were printed as it was read.
@@ -54,53 +56,99 @@ def keep(run: BaseRun) -> None:
         print(f"Note on {title}: {note}", file=sys.stderr)
     run.save(run.summarise(trials))
     # As text, since the cache refuses NaN. Python writes a float with every digit.
-    rows = json.dumps(
-        trials.astype(object).where(trials.notna(), None).to_dict("list"), default=lambda one: one.item()
-    )
-    kept = {"rows": rows, "types": trials.dtypes.astype(str).to_dict(), "stimuli": _stimuli(run.corpora)}
-    OutputCache().put("", {_key(run.id): kept | {"counted_once": True}})
+    columns = trials.astype(object).where(trials.notna(), None).to_dict("list")
+    kept = {
+        "rows": json.dumps(columns, default=lambda one: one.tolist() if hasattr(one, "tolist") else str(one)),
+        "types": trials.dtypes.astype(str).to_dict(),
+        "stimuli": _stimuli(run.corpora),
+        "given": _columns(run.corpora),
+        "counted_once": True,
+    }
+    if notebook := run.method.notebook:
+        kept["notebook"] = [repr(notebook.defaults), notebook.method]
+    OutputCache().put("", {_key(run.id): kept})
 
 
 def find(name: str) -> Record:
-    """The run with this id: one of this book's, or one whose summary comes with the library."""
-    files = {
-        file.stem: file for top in (summaries.STORED, summaries.own_folder()) for file in top.glob("*/*.json")
-    }
+    """Return the run with this id: one of this book's, or one whose summary comes with the library."""
+    own = {file.stem: file for file in summaries.own_folder().glob("*/*.json")}
+    files = {file.stem: file for file in summaries.STORED.glob("*/*.json")} | own
     if name not in files:
-        own = [file.stem for file in summaries.own_folder().glob("*/*.json")]
         raise (
             unknown("run", name, own)
             if own
             else MetaphorlibError(f"Unknown run {name!r}. This book has none.")
         )
-    if (file := files[name]).parent.name not in STUDIES:
-        raise MetaphorlibError(
-            f"{name} is a run of your own notebook, which keeps no trials for this command."
-        )
-    if summaries.read(file).get("earlier"):
+    content = summaries.read(file := files[name])
+    if not content["provenance"]["data"]:
+        raise MetaphorlibError(f"{name} has no trials, because its notebook has no cells tagged `method`.")
+    if content.get("earlier"):
         print(f"Note: {name} is an earlier version. Repeat its command for current results.", file=sys.stderr)
-    if kept := OutputCache().get([_key(name)]).get(_key(name)):
-        trials = pd.DataFrame(json.loads(kept["rows"])).astype(kept["types"])
-        record = Record(file, trials, kept["stimuli"])
-        return record if kept.get("counted_once") else _without_repeats(record)
-    for verbatim in (False, True):
-        with suppress(MetaphorlibError):
-            arguments: dict[str, Any] = {"verbatim": verbatim} | recipe(file)
-            run = Run(file.parent.name, **arguments)
-            if run.id == name and not run.pending().requests:
-                return Record(file, run.trials(), _stimuli(run.corpora))
-    with suppress(MetaphorlibError):
-        if (summaries.STORED / file.parent.name / file.name).is_file():
-            chapter, given = file.parent.name, recipe(file)
-            stored = BaseRun(chapter, study_of(chapter), Stored(PREFIX + given["model"]), given["data"], {})
-            record = Record(file, stored.trials(), _stimuli(stored.corpora))
-            print(f"Using the stored numbers of {name}, which have no prompts or answers.", file=sys.stderr)
-            return record
-    server = summaries.read(file)["provenance"].get("server")
+    if record := _from_kept_trials(file) or _from_cached_outputs(file) or _from_stored_numbers(file):
+        return record
+    server = content["provenance"].get("server")
     where = f", on the server at {server}" if server else ""
     raise MetaphorlibError(
         f"The trials of {name} are not in the cache. Repeat the run first{where}:\n  {command(file)}"
     )
+
+
+def _from_kept_trials(file: Path) -> Record | None:
+    kept = OutputCache().get([_key(file.stem)]).get(_key(file.stem))
+    if not kept:
+        return None
+    chapter, known = file.parent.name, summaries.read(file)["provenance"]
+    if "notebook" in kept:
+        defaults, cells = kept["notebook"]
+        notebook = Notebook(project_root() / "notebooks" / f"{chapter}.py", {}, literal_eval(defaults), cells)
+        method: Method | None = method_of(chapter, known["parameters"], notebook)
+    else:
+        method = _method_behind(file)
+    if not method:
+        return None
+    trials = pd.DataFrame(json.loads(kept["rows"])).astype(kept["types"])
+    record = Record(file, trials, kept["stimuli"], method, kept.get("given", []))
+    return record if kept.get("counted_once") else _without_repeats(record)
+
+
+def _from_cached_outputs(file: Path) -> Record | None:
+    # The oldest summaries do not say whether their file was read verbatim.
+    for verbatim in (False, True):
+        with suppress(MetaphorlibError):
+            arguments: dict[str, Any] = {"verbatim": verbatim} | recipe(file)
+            run = Run(_method_behind(file) or file.parent.name, **arguments)
+            if run.id == file.stem and not run.pending().requests:
+                return _record_of(run, file)
+    return None
+
+
+def _from_stored_numbers(file: Path) -> Record | None:
+    if (summaries.STORED / file.parent.name / file.name).is_file() and (method := _method_behind(file)):
+        with suppress(MetaphorlibError):
+            given = recipe(file)
+            record = _record_of(Run(method, STORED_PREFIX + given["model"], data=given["data"]), file)
+            print(
+                f"Using the stored numbers of {file.stem}, which have no prompts or answers.", file=sys.stderr
+            )
+            return record
+    return None
+
+
+def _method_behind(file: Path) -> Method | None:
+    """Return the library's own method if that made the run, and if the user has not edited it in a clone."""
+    chapter = file.parent.name
+    if chapter in released_checksums() and "method" not in summaries.read(file)["provenance"]:
+        method = method_of(chapter, notebook=packaged(chapter))
+        return method if method.is_released() else None
+    return None
+
+
+def _record_of(run: Run, file: Path) -> Record:
+    return Record(file, run.trials(), _stimuli(run.corpora), run.method, _columns(run.corpora))
+
+
+def _columns(corpora: list[Corpus]) -> list[str]:
+    return [str(name) for corpus in corpora for name in (*corpus.items, *corpus.extra)]
 
 
 def _without_repeats(record: Record) -> Record:

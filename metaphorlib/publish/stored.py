@@ -14,24 +14,26 @@ from types import ModuleType
 import pandas as pd
 
 from metaphorlib.corpora.download import manifest
-from metaphorlib.papers import CHAPTERS, pooled
+from metaphorlib.papers import pooled
 from metaphorlib.papers.audit import accidents, open_questions, reproduce
-from metaphorlib.papers.chapters import Run, load_model, obstacle
 from metaphorlib.papers.printed import printed_models
 from metaphorlib.paths import SOURCES, write_atomically
 from metaphorlib.publish.edition import Planner
 from metaphorlib.studies import summaries
+from metaphorlib.studies.method import RELEASED, default_chapters, method_of, released_checksums
+from metaphorlib.studies.notebooks import chapter_names, packaged
+from metaphorlib.studies.run import Run
 from metaphorlib.studies.scoring import score_tokens
-from metaphorlib.studies.stored import table_name
+from metaphorlib.studies.sources import load_model, table_name
 
 
 def recorded_runs() -> Iterator[Run]:
     """Every chapter of every model whose outputs were released."""
-    released = set(manifest()["model"])
+    released, methods = set(manifest()["model"]), [method_of(chapter) for chapter in default_chapters()]
     for name in printed_models()["model"]:
         if name in released:
             model = load_model(f"recorded:{name}")
-            yield from (Run(chapter, model) for chapter in CHAPTERS if not obstacle(model, chapter))
+            yield from (Run(method, model) for method in methods if not model.why_unable(method))
 
 
 def full_edition() -> list[Run]:
@@ -55,9 +57,9 @@ def _store_trials(runs: list[Run], cached_only: bool) -> None:
         storage = run.study.storage
         assert storage
         trials = run.trials()[["data", *storage.columns]].assign(model=run.model.name)
-        tables.setdefault(table_name(storage, run.corpora[0]), []).append(trials)
+        tables.setdefault(table_name(run.chapter, run.corpora[0]), []).append(trials)
         for corpus in run.corpora:
-            digests.append((run.model.name, storage.table, corpus.name, corpus.sets, corpus.digest))
+            digests.append((run.model.name, run.chapter, corpus.name, corpus.sets, corpus.digest))
             if (run.chapter, corpus.origin) == ("rq1_perplexity", "starter"):
                 tokens = score_tokens(run.model, corpus)[["set", "label", "position", "token", "surprisal"]]
                 tokens = tokens.assign(data=corpus.name, model=run.model.name)
@@ -74,8 +76,19 @@ def _store_extension(module: ModuleType, cached_only: bool) -> None:
     _write(f"{module.__name__.rpartition('.')[2]}.csv", module.results(cached_only), update_by)
 
 
+def _write_checksums() -> None:
+    """Record each chapter's method as the released one. Chapters keep their order, and new ones follow."""
+    parts = ["# The checksums by which an edited method is known. `make results` writes them.\n"]
+    for chapter in dict.fromkeys([*released_checksums(), *chapter_names()]):
+        checksums = method_of(chapter).checksums if packaged(chapter).method else {}  # TRANSITION
+        parts.append(f"[{chapter}]\n" + "".join(f'{part} = "{value}"\n' for part, value in checksums.items()))
+    write_atomically(RELEASED, "\n".join(parts))
+    released_checksums.cache_clear()
+
+
 # Each takes whether to update only what needs no model's weights.
 PARTS: dict[str, Callable[[bool], None]] = {
+    "methods": lambda _: _write_checksums(),
     "recorded": lambda _: _replace_summaries("recorded", list(recorded_runs()), cached_only=False),
     "audit": lambda _: _write("audit.csv", reproduce()),
     "live": lambda cached_only: _replace_summaries("live", full_edition(), cached_only),

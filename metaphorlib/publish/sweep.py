@@ -6,11 +6,9 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 
 from metaphorlib.errors import MetaphorlibError, UnsupportedError
-from metaphorlib.papers.chapters import Run as PaperRun
 from metaphorlib.publish.edition import Planned
-from metaphorlib.publish.own_chapters import NotebookRun
+from metaphorlib.studies.run import Run
 
-Run = PaperRun | NotebookRun
 # For each run of a job, the error that stopped it, or None.
 Outcomes = list[MetaphorlibError | None]
 Scheduler = Callable[[list[list[Run]]], Iterable[Outcomes]]

@@ -13,8 +13,8 @@ from metaphorlib.models.cache import OutputCache, key_of
 from metaphorlib.paths import write_atomically
 from metaphorlib.publish import pages, recipes
 from metaphorlib.publish.edition import Entry, Planned, Planner
-from metaphorlib.publish.own_chapters import NotebookRun, notebooks_in
 from metaphorlib.studies import summaries
+from metaphorlib.studies.notebooks import notebooks_in
 from metaphorlib.studies.versions import fingerprints, same_command
 
 _WARNING = """
@@ -101,7 +101,7 @@ def _plan_again(root: Path, target: Path) -> Planned | None:
         [planned] = planner.finish()
         run = planned.run
         if pages.run_page(root, planned).target == target:
-            costly = "server" in run.provenance() if isinstance(run, NotebookRun) else run.pending().requests
+            costly = run.pending().requests if run.corpora else "server" in run.provenance()
             return None if costly else planned
     return None
 

@@ -1,1 +1,5 @@
-"""The statistics that pingouin, SciPy and statsmodels lack, each as an `Estimate`."""
+"""Statistics that pingouin, SciPy and statsmodels lack. The public names are in __init__.pyi."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,8 @@
-"""What any experiment needs: its description, its trials from a model, a run and its summary."""
+"""Runs, and the steps that the methods of several chapters share. The public names are in __init__.pyi."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+# For each prefix of a model's name, the class of source that it stands for. The package adds "recorded:".
+SOURCE_CLASSES = {"stored:": "metaphorlib.studies.sources:Stored"}

@@ -17,7 +17,7 @@ from metaphorlib.errors import ItemError, MetaphorlibError, unknown
 from metaphorlib.models.base import Ability
 from metaphorlib.paths import DATA
 from metaphorlib.settings import Settings
-from metaphorlib.stats.estimates import Estimate
+from metaphorlib.stats.estimates import LEVEL, Estimate
 
 SUMMARY_COLUMNS = ["method", "group", "measure", "value", "low", "high", "p", "n", "level"]
 # The most parameters of a model that the default edition downloads.
@@ -97,6 +97,28 @@ def summary_of(rows: Iterable[tuple[str, str, str, Estimate]]) -> pd.DataFrame:
     """
     table = [(*names, *estimate, estimate.level) for *names, estimate in rows]
     return pd.DataFrame(table, columns=SUMMARY_COLUMNS)
+
+
+def completed_summary(summary: Any, chapter: str) -> pd.DataFrame:
+    """Give a method's summary every column of `summary_of`, or say why it cannot be one."""
+    if not isinstance(summary, pd.DataFrame) or not {"measure", "value"} <= set(summary):
+        raise MetaphorlibError(
+            f"`summarise` in {chapter} must return a DataFrame with `measure` and `value`."
+        )
+    for column in summary.columns.difference(SUMMARY_COLUMNS)[:1]:
+        raise unknown(f"column in the summary of {chapter}:", str(column), SUMMARY_COLUMNS)
+    usual = {"method": "", "group": "all", "low": math.nan, "high": math.nan, "p": math.nan}
+    usual |= {"n": 0, "level": LEVEL}
+    summary = summary.assign(**{name: value for name, value in usual.items() if name not in summary})
+    return summary[SUMMARY_COLUMNS].astype(dict.fromkeys(["method", "group", "measure"], str))
+
+
+def plain_outcomes(trials: pd.DataFrame, given: Iterable[str]) -> pd.DataFrame:
+    """Take as outcomes the columns of numbers that were not `given`, by `label` if the trials have one."""
+    added = [name for name in trials.select_dtypes(["number", "bool"]) if name not in given]
+    grouped = trials.assign(_group=trials["label"].astype(str) if "label" in trials else "all")
+    parts = [outcomes_of(grouped, str(name), name, "_group") for name in added]
+    return pd.concat(parts) if parts else pd.DataFrame(columns=["set", "measure", "group", "value"])
 
 
 def outcomes_of(trials: pd.DataFrame, measure: str, value: str, group: str) -> pd.DataFrame:

@@ -4,24 +4,35 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import pandas as pd
 
 from metaphorlib.corpora import NAMES, Corpus
 from metaphorlib.corpora.files import KINDS
-from metaphorlib.errors import DownloadError, MetaphorlibError
-from metaphorlib.models.base import Pending
+from metaphorlib.errors import DownloadError, MetaphorlibError, UnsupportedError
+from metaphorlib.models.base import Model, Pending
 from metaphorlib.models.cache import key_of
 from metaphorlib.models.options import PLAIN_SCORING, SCORING, ModelOptions
+from metaphorlib.paths import DATA
 from metaphorlib.studies import summaries
-from metaphorlib.studies.contract import Study
-from metaphorlib.studies.sources import Live, Source
-from metaphorlib.studies.stored import CHECKED_SETS, Stored, beside_stored
+from metaphorlib.studies.method import READING, Method, method_of, released_checksums
+from metaphorlib.studies.notebooks import chapter_names, find_notebook, packaged
+from metaphorlib.studies.sources import (
+    CHECKED_SETS,
+    Kept,
+    Live,
+    Source,
+    Stored,
+    beside_stored,
+    load_model,
+    source_of,
+)
 from metaphorlib.studies.versions import made_from, make_current, own_files
 
 _VERSIONS = ("metaphorlib", "torch", "transformers", "scipy", "pandas")
@@ -34,54 +45,83 @@ _PAPERS_CONVENTION = {
 }
 
 
-class BaseRun:
-    """A run of any study. Its `id`, its `label` and its summary's heading all come from `provenance`."""
+class Run:
+    """One chapter's experiment with one model. Every name and file is checked before any work starts.
 
-    paper_id: str | None = None
+    The experiment is what the cells tagged `method` define in the chapter's notebook.
+
+    Parameters
+    ----------
+    chapter
+        The name of a notebook, such as `rq1_perplexity`, `contrast` or one of your own.
+    model
+        A name for `load_model`, or a loaded model.
+    data
+        Names or files for `load_corpus`. None means the chapter's published corpora or, if they cannot
+        be downloaded, its starter sets.
+    limit, encoding, columns, verbatim
+        As in `load_corpus`.
+    options
+        Model options, with a model's name.
+    parameters
+        The chapter's own parameters.
+    """
 
     def __init__(
         self,
-        chapter: str,
-        study: Study,
-        source: Source,
-        data: str | Sequence[str] | None,
-        parameters: Mapping[str, Any],
-        **reading: Any,
+        chapter: str | Method,
+        model: Any,
+        *,
+        data: str | Sequence[str] | None = None,
+        limit: int | None = None,
+        encoding: str | None = None,
+        columns: Mapping[str, Any] | None = None,
+        verbatim: bool = False,
+        options: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, Any] | None = None,
     ) -> None:
-        self.chapter, self.study, self.source, self.fell_back = chapter, study, source, False
-        # The arguments of `load_corpus` that were given.
-        self.reading = {
-            name: value for name, value in reading.items() if value not in (None, {}) and value is not False
+        if not isinstance(chapter, Method):
+            chapter, parameters = _method_named(chapter, parameters or {})
+        self.method = chapter
+        self.chapter, self.study, self.limit = self.method.name, self.method.study, limit
+        self._take_model(model, options or {})
+        reading = {
+            "limit": limit,
+            "encoding": encoding,
+            "columns": columns or None,
+            "verbatim": verbatim or None,
         }
-        self.limit, self.encoding = reading.get("limit"), reading.get("encoding")
-        self.parameters = study.parameters.checked(parameters, f"parameter of {chapter}")
-        if isinstance(source, Stored):
-            source.refuse(self.parameters.changed())
-        named = [data] if isinstance(data, str | os.PathLike) else list(data or [])
-        self.data = [os.fspath(name) for name in named] or source.default_data(study)
-        try:
-            self.corpora = [self._corpus(name) for name in self.data]
-        except DownloadError:
-            if named or not (study.starter and isinstance(source, Live | Stored)):
-                raise
-            self.data, self.fell_back = list(study.starter), True
-            self.corpora = [self._corpus(name) for name in self.data]
-        self.titles = {corpus.name: corpus.title for corpus in self.corpora}
-        if len(self.titles) < len(self.corpora):
-            raise MetaphorlibError(
-                "Two of the data sets have the same name. Give each once, and rename files that share one."
-            )
+        # The arguments of `load_corpus` that were given.
+        self.reading = {name: value for name, value in reading.items() if value is not None}
+        self.parameters = self.method.parameters.checked(parameters or {}, f"parameter of {self.chapter}")
+        if isinstance(self.source, Stored):
+            self.source.refuse(self.parameters.changed())
+        self._load_data([data] if isinstance(data, str | os.PathLike) else list(data or []))
         self.materials = {
-            one.name: study.materials(one, self.parameters, self.encoding) for one in self.corpora
+            corpus.name: self.method.materials(corpus, self.parameters, encoding) for corpus in self.corpora
         }
         self._files = [_checksum(Path(file).expanduser()) for file in self.parameters.files()]
         files = [*own_files(self.data), *self.parameters.files()]
-        self._made_from = made_from(files, source.provenance()["model"])
+        self._made_from = made_from(files, self.source.provenance()["model"], self.chapter)
         # What `trials` last gave, and its summary, so that `save` can tell them from a notebook's own.
         self._own_trials = self._own_summary = pd.DataFrame()
 
+    @classmethod
+    def in_notebook(cls, chapter: str, names: dict[str, Any]) -> Self:
+        """Make the run that a chapter's own notebook describes, given that notebook's `globals()`.
+
+        The run takes its model, data and parameters from the notebook's variables of those names. It uses
+        the method as the cells above have just defined it, whether or not the notebook has been saved.
+        """
+        notebook = find_notebook(chapter) if chapter in chapter_names() else None
+        method = Method(chapter, names, notebook)
+        given = {name: names[name] for name in ("data", "options", *READING) if name in names}
+        # A variable that a later cell happens to name `data` or `columns` is no parameter.
+        given = {name: value for name, value in given.items() if not notebook or name in notebook.defaults}
+        return cls(method, names["model"], parameters=method.parameters_now(), **given)
+
     def provenance(self) -> dict[str, Any]:
-        """The model, options, parameters, data and library versions behind the results."""
+        """Return the model, options, parameters, data, method and library versions behind the results."""
         facts = ("name", "title", "origin", "sets", "total_sets", "digest")
         known = self.source.provenance()
         if scoring := self._scoring():
@@ -93,6 +133,8 @@ class BaseRun:
                 if name not in SCORING or any(getattr(one, name) != value for one in usual)
             }
             known["scoring"] = scoring
+        if self.method.checksums and not self.method.is_released():
+            known |= {"method": self.method.checksums["whole"], "edited": self.method.packaged}
         return known | {
             "parameters": self.parameters.changed(),
             "data": [{fact: getattr(corpus, fact) for fact in facts} for corpus in self.corpora],
@@ -101,13 +143,15 @@ class BaseRun:
 
     @cached_property
     def id(self) -> str:
-        """The name of the run's page and summary, which no other run has."""
+        """Return the name of the run's page and summary, which no other run has."""
         known = self.provenance()
         checksum = key_of(
             [self.chapter, known["model"], known.get("revision"), known.get("server")],
             _identifying_options(known),
             [(corpus["name"], corpus["digest"]) for corpus in known["data"]],
             [known["parameters"], self._files],
+            # A method that is as the library has it adds nothing, so that stored summaries keep their ids.
+            *([known["method"]] if "method" in known else []),
         )
         name = f"{'' if known['source'] == 'live' else known['source']} {_short_name(known)}"
         words = re.findall(r"[a-z0-9]+", name.lower())
@@ -115,14 +159,21 @@ class BaseRun:
 
     @cached_property
     def label(self) -> str:
-        """The model's short name, with whatever sets this run apart from its standard one."""
+        """Return the model's short name, with whatever sets this run apart from its standard one."""
         known = self.provenance()
-        notes = [known["source"]] if known["source"] != "live" else ["API"] if "server" in known else []
+        notes = []
+        if known["source"] != "live":
+            notes.append(known["source"])
+        elif "server" in known:
+            notes.append("API")
+        if known.get("edited"):
+            notes.append("edited method")
         notes += [_in_brief(*setting) for setting in (known["options"] | known["parameters"]).items()]
-        notes += ["verbatim"] * bool(self.reading.get("verbatim"))
-        if self.data == list(self.study.starter):
+        if self.reading.get("verbatim"):
+            notes.append("verbatim")
+        if self.data and self.data == list(self.study.starter):
             notes.append("starter sets")
-        elif self.data != self.source.default_data(self.study):
+        elif self.data != self.source.default_data(self.method):
             notes += self.titles.values()
         if self.sampled:
             notes.append(f"sample of {max(corpus.sets for corpus in self.corpora if corpus.sampled)}")
@@ -130,23 +181,24 @@ class BaseRun:
 
     @property
     def sampled(self) -> bool:
-        """Whether `limit` left any set out."""
+        """Tell whether `limit` left any set out."""
         return any(corpus.sampled for corpus in self.corpora)
 
     @property
     def stored_only(self) -> bool:
-        """Whether the trials are stored numbers with no live check, and so with no model to ask."""
-        return isinstance(self.source, Stored) and not self.source.is_checked(self.study)
+        """Tell whether the trials are stored numbers with no live check, and so with no model to ask."""
+        return isinstance(self.source, Stored) and not self.source.is_checked(self.method)
 
     def trials(self) -> pd.DataFrame:
-        """The trials on every corpus, which is named in `data`, with the other columns of a user's file."""
+        """Return the trials on every corpus, which the column `data` names, with a file's other columns."""
+        self.method.check_unchanged()
         source = self.source
         work = partial(self._trials, source, self.corpora)
         self._own_trials = source.model.continue_on_error(work) if isinstance(source, Live) else work()
         return self._own_trials.copy()
 
     def live_check(self) -> pd.DataFrame:
-        """For stored numbers: the live trials of a few sets, each beside what is stored and with `agrees`.
+        """Check stored numbers: return the live trials of a few sets beside the stored, with `agrees`.
 
         The table is empty with another source, or with a model that is too large for this chapter to check.
         """
@@ -156,12 +208,9 @@ class BaseRun:
         live, stored = (self._trials(source, few) for source in (Live(self.source.model), self.source))
         return beside_stored(live, stored, self.study.storage)
 
-    def _scores_text(self) -> bool:
-        return self.study.needs not in ("generate", "choose")
-
     def _scoring(self) -> dict[str, dict[str, Any]]:
         """Return the scoring option that holds for each corpus, if this run has a model score text."""
-        if not self._scores_text():
+        if not self.method.scores_text:
             return {}
         if isinstance(self.source, Stored):
             options, architecture = ModelOptions(), self.source.architecture
@@ -174,12 +223,12 @@ class BaseRun:
     def _trials(self, source: Source, corpora: list[Corpus]) -> pd.DataFrame:
         parts = []
         for corpus in corpora:
-            trials = source.trials(self.study, corpus, self.parameters, **self.materials[corpus.name])
+            trials = source.trials(self.method, corpus, self.parameters, **self.materials[corpus.name])
             parts.append(corpus.with_extra(_stacked({corpus.name: trials})))
         return pd.concat(parts, ignore_index=True)
 
     def notes(self, trials: pd.DataFrame | None = None) -> Iterator[tuple[str, str]]:
-        """What the study assumed or left out, as each corpus's title and a sentence."""
+        """Say what the study assumed or left out, as each corpus's title and a sentence."""
         scoring = self._scoring()
         for corpus in self.corpora:
             for name in scoring.get(corpus.name, {}).keys() & corpus.scoring.keys():
@@ -187,11 +236,11 @@ class BaseRun:
                     yield corpus.title, _PAPERS_CONVENTION[name]
         for corpus in self.corpora if isinstance(self.source, Live) else []:
             own = None if trials is None else trials[trials["data"] == corpus.name]
-            found = self.study.notes(cast(Live, self.source).model, corpus, self.parameters, own)
+            found = self.method.notes(cast(Live, self.source).model, corpus, self.parameters, own)
             yield from ((corpus.title, note) for note in found)
 
     def pending(self) -> Pending:
-        """What the run would ask of a model beyond what is in the cache. Nothing is sent or computed."""
+        """Count what the run would ask of a model beyond its cache. Nothing is sent or computed."""
         if not isinstance(self.source, Live | Stored) or self.stored_only:
             return Pending()
         with self.source.model.dry_run() as pending:
@@ -200,8 +249,9 @@ class BaseRun:
         return pending
 
     def summarise(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """A row per statistic: `data`, `method`, `group`, `measure`, `value`, `low`, `high`, `p` and `n`."""
-        summary = summarise(self.study, trials)
+        """Return a row per statistic: the column `data`, and those that `summary_of` describes."""
+        self.method.check_unchanged()
+        summary = summarise(self.method, trials)
         if trials.equals(self._own_trials):
             self._own_summary = summary.copy()
         return summary
@@ -218,7 +268,8 @@ class BaseRun:
             self._refuse_altered(summary)
             heading |= {"recipe": {"data": self.data, **self.reading}, "made_from": self._made_from}
         summaries.write(file, heading, summary)
-        print(f"Saved the summary of {self.label} as {file}", file=sys.stderr)
+        if len(summary):
+            print(f"Saved the summary of {self.label} as {file}", file=sys.stderr)
         if in_book:
             make_current(self.chapter, self.id)
 
@@ -229,23 +280,77 @@ class BaseRun:
                 "that run's. To keep it, give `save` a folder of your own, or use `summary.to_csv`."
             )
 
+    def _take_model(self, model: Any, options: Mapping[str, Any]) -> None:
+        if not isinstance(model, Model | Source):
+            model = load_model(str(model), **options)
+        elif options:
+            raise MetaphorlibError("Give model options to load_model, or give Run the model's name.")
+        self.source = source_of(model)
+        if reason := self.source.why_unable(self.method):
+            possible = _chapters_where(lambda other: not self.source.why_unable(other))
+            raise UnsupportedError(f"Cannot run {self.chapter}. {reason} It can run: {possible}.")
+        self.model: Any = (
+            model.model if isinstance(model, Stored) and model.is_checked(self.method) else model
+        )
+        self.recorded = model.id if isinstance(model, Kept) and not isinstance(model, Stored) else None
+        # The hub still answers to old ids with no owner, such as gpt2.
+        name, listed = self.recorded or self.model.name, pd.read_csv(DATA / "models.csv")["model"]
+        self.paper_id: str | None = next((one for one in listed if name in (one, one.split("/")[1])), None)
+
+    def _load_data(self, named: list[Any]) -> None:
+        self.data = [os.fspath(name) for name in named] or self.source.default_data(self.method)
+        if not self.data:
+            raise MetaphorlibError(f"{self.chapter} has no data. Name a corpus or a file as its `data`.")
+        self.fell_back = False
+        try:
+            self.corpora = [self._corpus(name) for name in self.data]
+        except DownloadError:
+            if named or self.recorded or not self.study.starter:
+                raise
+            self.data, self.fell_back = list(self.study.starter), True
+            self.corpora = [self._corpus(name) for name in self.data]
+        self.titles = {corpus.name: corpus.title for corpus in self.corpora}
+        if len(self.titles) < len(self.corpora):
+            raise MetaphorlibError(
+                "Two of the data sets have the same name. Give each once, and rename files that share one."
+            )
+
     def _corpus(self, name: str) -> Corpus:
         reading = {"limit": None} | self.reading | self.parameters.reading()
         if name in NAMES and not set(self.data) <= set(NAMES):
             reading.pop("columns", None)
-        corpus = self.source.corpus(self.study, self.parameters.data_name(name), **reading)
-        if corpus.kind != self.study.kind:
-            (held, chapters), needed = KINDS[corpus.kind], KINDS[self.study.kind][0]
+        corpus = self.source.corpus(self.method, self.parameters.data_name(name), **reading)
+        if self.study.kind and corpus.kind != self.study.kind:
+            held, needed = KINDS[corpus.kind][0], KINDS[self.study.kind][0]
+            fitting = _chapters_where(lambda other: other.study.kind == corpus.kind)
             raise MetaphorlibError(
-                f"{corpus.title} holds {held}, and {self.chapter} needs {needed}. It fits {chapters}."
+                f"{corpus.title} holds {held}, and {self.chapter} needs {needed}. It fits {fitting}."
             )
+        if self.study.plain_scoring and corpus.origin == "published" and name in self.study.data:
+            return replace(corpus, scoring=PLAIN_SCORING)
         return corpus
 
 
-def summarise(study: Study, trials: pd.DataFrame) -> pd.DataFrame:
-    """The summaries of each corpus's trials, stacked."""
+def _method_named(chapter: str, given: Mapping[str, Any]) -> tuple[Method, Mapping[str, Any]]:
+    """Return a chapter's method and parameters. A kernel of the chapter's own file has the latest."""
+    names = vars(sys.modules["__main__"])
+    if Path(names.get("__session__", "")).stem == chapter and callable(names.get("summarise")):
+        method = Method(chapter, names, find_notebook(chapter))
+        current = method.parameters_now()
+        if (given := current | dict(given)) == current:
+            return method, given
+    return method_of(chapter, given), given
+
+
+def _chapters_where(test: Callable[[Method], bool]) -> str:
+    """List the library's chapters whose method passes a test."""
+    return ", ".join(name for name in released_checksums() if test(method_of(name, notebook=packaged(name))))
+
+
+def summarise(method: Method, trials: pd.DataFrame) -> pd.DataFrame:
+    """Summarise each corpus's trials, and stack the summaries."""
     parts = trials.groupby("data", sort=False)
-    return _stacked({name: study.summarise(rows.drop(columns="data")) for name, rows in parts})
+    return _stacked({name: method.summarise(rows.drop(columns="data")) for name, rows in parts})
 
 
 def _identifying_options(provenance: dict[str, Any]) -> dict[str, Any]:
@@ -266,7 +371,7 @@ def _short_name(provenance: dict[str, Any]) -> str:
 
 
 def _in_brief(name: str, value: Any) -> str:
-    """A setting as a title shows it. The page's provenance has it in full."""
+    """Write a setting as a title shows it. The page's provenance has it in full."""
     if name in ("quantize", "dtype", "endpoint"):
         return str(value)
     if name == "prompts":

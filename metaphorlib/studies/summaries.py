@@ -95,8 +95,8 @@ def load_summaries(chapter: str, own: bool = True) -> pd.DataFrame:
 
     A summary's columns follow those of its run: `run` (the id), `label`, `model`, `paper_id`,
     `source` (live or recorded), `stored` (false if it was run in this book), `architecture`, `size`
-    and `standard` (true with default options and parameters, but not for an earlier version); and of its
-    data: `data`, `title`, `origin`, `digest` and `whole` (false for a sample).
+    and `standard` (true with the default options, parameters and method, but not for an earlier
+    version); and of its data: `data`, `title`, `origin`, `digest` and `whole` (false for a sample).
     A repeat of a stored run takes its place, unless it is an earlier version.
     A run of stored numbers adds nothing, and is left out. So is a damaged file, with a warning that names it.
     """
@@ -149,7 +149,9 @@ def _rows(file: Path, content: dict[str, Any]) -> list[dict[str, Any]]:
     run = {
         "run": file.stem,
         "stored": file.is_relative_to(STORED),
-        "standard": not (known["options"] or known["parameters"] or content.get("earlier")),
+        "standard": not any(
+            [known["options"], known["parameters"], known.get("edited"), content.get("earlier")]
+        ),
         "label": label_of(content),
         "paper_id": content["paper_id"],
         **{name: known.get(name) for name in ("model", "source", "architecture", "size")},

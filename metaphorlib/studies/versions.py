@@ -11,10 +11,11 @@ from metaphorlib.corpora import NAMES
 from metaphorlib.models.cache import key_of
 from metaphorlib.paths import DATA, PACKAGE, project_root
 from metaphorlib.studies import summaries
+from metaphorlib.studies.notebooks import notebooks_in
 
 # In a clone, the rest of data/ is the user's.
 _FOLDERS = ("course", "printed", "results", "starter")
-_FILES = ("models.csv", "prompts.toml", "sources.csv", "summary_names.toml")
+_FILES = ("methods.toml", "models.csv", "prompts.toml", "sources.csv", "summary_names.toml")
 LIBRARY_DATA = [DATA / name for name in (*_FOLDERS, *_FILES)]
 _MOST_BYTES_TO_READ = 50_000_000
 
@@ -63,9 +64,11 @@ def own_files(data: Iterable[str]) -> list[str]:
     return [name for name in data if name not in (*NAMES, "green")]
 
 
-def made_from(files: Iterable[str], model: str) -> dict[str, Any]:
-    """Return the state of the library, of a run's files and of its model's folder, if it has one."""
+def made_from(files: Iterable[str], model: str, chapter: str) -> dict[str, Any]:
+    """Return the state of the library, and of a run's files, its notebook and any folder of its model."""
     root, paths = project_root(), [Path(name).expanduser().absolute() for name in files]
+    if notebook := notebooks_in(root).get(chapter):
+        paths.append(notebook)
     if Path(model).is_absolute():
         paths.append(Path(model))
     names = [(path.relative_to(root) if path.is_relative_to(root) else path).as_posix() for path in paths]

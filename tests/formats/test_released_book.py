@@ -13,9 +13,8 @@ import papermill
 import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
-from support.command import executed, in_process, table
-
 from metaphorlib._moved import MOVED
+from support.command import executed, in_process, table
 
 # With the ids that the first release gave them.
 RUNS = {

@@ -3,11 +3,12 @@ import json
 import pandas as pd
 import pytest
 
-from metaphorlib.papers import CHAPTERS, findings
+from metaphorlib.papers import findings
 from metaphorlib.papers.printed import printed_table
 from metaphorlib.papers.results import evidence, load_results, pick, tuning_pairs
 from metaphorlib.studies import summaries
 from metaphorlib.studies.contract import SUMMARY_COLUMNS
+from metaphorlib.studies.method import default_chapters
 
 TITLES = {"sat": "SAT*", "katz": "Katz"}
 
@@ -119,7 +120,7 @@ def test_a_rationale_helps_only_if_its_interval_clears_zero(save, low, helped):
     assert f"in {helped} of 1 comparisons" in findings.cot(load_results("cot_paraphrase")).verdict
 
 
-@pytest.mark.parametrize("chapter", CHAPTERS)
+@pytest.mark.parametrize("chapter", default_chapters())
 def test_printed_values_stand_beside_the_same_statistic(chapter):
     rows = load_results(chapter, own=False)
     keys = ["model", "data", "method", "group", "measure"]

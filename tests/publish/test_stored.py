@@ -9,13 +9,15 @@ import pandas as pd
 import pytest
 
 import metaphorlib as ml
-from metaphorlib.papers import BEYOND
 from metaphorlib.papers.audit import reproduce
 from metaphorlib.papers.audit.rescoring import table_of
 from metaphorlib.papers.pooled import cot, rq1, rq2
 from metaphorlib.publish import stored
 from metaphorlib.studies import summaries
-from metaphorlib.studies.stored import table_name
+from metaphorlib.studies.method import released_checksums
+from metaphorlib.studies.sources import table_name
+
+BEYOND = [name for name in released_checksums() if name.startswith("beyond_")]
 
 
 def assert_stored(run):
@@ -64,7 +66,7 @@ def test_every_run_of_the_full_edition_is_stored_on_the_corpora_and_on_the_start
     for run in runs:
         for corpus in [*run.corpora, *map(ml.load_corpus, run.study.starter)]:
             assert digests[run.model.name, run.chapter, corpus.name] == corpus.digest, run.label
-            sets = tables(table_name(run.study.storage, corpus))[run.model.name, corpus.name]
+            sets = tables(table_name(run.chapter, corpus))[run.model.name, corpus.name]
             # One of Katz's metaphors has no paraphrases, and XLM-R cannot read some Yoruba.
             assert corpus.sets - {"katz": 1, "mabl-yo": 7}.get(corpus.name, 0) <= sets <= corpus.sets, (
                 run.label

@@ -99,7 +99,7 @@ def test_a_missing_forced_choice_is_not_wrong(chapter, share):
     # Trials in a cache may have these choices marked wrong.
     kept = trials.assign(correct=trials["correct"].fillna(False).astype(bool))
     pd.testing.assert_frame_equal(run.summarise(kept), summary)
-    outcomes = run.study.outcomes(kept).query("measure == 'accuracy (forced)'")["value"]
+    outcomes = run.method.outcomes(kept).query("measure == 'accuracy (forced)'")["value"]
     assert outcomes.isna().mean() == missing and (outcomes.dropna() == 1).all()
 
 
@@ -111,7 +111,7 @@ def tiny(tmp_path_factory):
 def test_missing_labels_of_a_forced_choice_are_not_wrong():
     trials = pd.DataFrame({"set": list("aabb"), "gold": ["LM", "ML"] * 2, "given": ["LM", "??", "??", "ML"]})
     trials = pd.concat([trials.assign(method=method, finish=None) for method in ("forced", "generated")])
-    study = run_of("rq1_identification").study
+    study = run_of("rq1_identification").method
     summary = study.summarise(trials)
     assert [ml.lookup(summary, "accuracy", method=one).value for one in ("forced", "generated")] == [1, 0.5]
     assert ml.lookup(summary, "unparsed", method="forced").value == 0.5

@@ -1,5 +1,6 @@
 """Run a notebook's cells in this process, which is much quicker than a kernel."""
 
+import linecache
 from typing import NamedTuple
 
 import jupytext
@@ -15,13 +16,16 @@ class Executed(NamedTuple):
 def execute(source, hidden=True, **parameters):
     """The notebook's variables, and the text of its outputs. With `hidden` false, only visible cells run."""
     InteractiveShell.instance()
-    names = {}
+    names = {"__name__": "cells"}
     try:
         with capture_output() as captured:
             for cell in jupytext.read(source).cells:
                 tags = set(cell.metadata.get("tags", ()))
                 if cell.cell_type == "code" and (hidden or not tags & {"hide-input", "remove-input"}):
-                    exec(cell.source, names)
+                    # A kernel keeps each cell's source in the same place.
+                    name = f"<cell {hash(cell.source)}>"
+                    linecache.cache[name] = (0, None, cell.source.splitlines(keepends=True), name)
+                    exec(compile(cell.source, name, "exec"), names)
                 if "parameters" in tags:
                     names |= parameters
     finally:

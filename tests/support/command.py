@@ -14,8 +14,8 @@ import pytest
 
 from metaphorlib import commands
 from metaphorlib.cli import main
-from metaphorlib.papers import STUDIES
 from metaphorlib.publish.project import init
+from metaphorlib.studies.method import released_checksums
 
 
 def start(*arguments, env=None, **settings):
@@ -76,7 +76,7 @@ def small_book(folder, study=""):
     """A new book in which only the per-model chapters have content, so that a build is quick."""
     init(folder)
     for source in list((folder / "notebooks").rglob("*.py")):
-        if source.stem not in STUDIES:
+        if source.stem not in released_checksums():
             source.unlink()
     for name in re.findall(r"(?:file|root): (\S+)", (folder / "_toc.yml").read_text()):
         if name not in ("glossary", "bibliography"):

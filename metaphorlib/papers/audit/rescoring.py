@@ -25,7 +25,7 @@ from metaphorlib.papers.boisson import rq1_perplexity, rq2_perplexity
 from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.scoring import score_items
-from metaphorlib.studies.stored import TOLERANCE
+from metaphorlib.studies.sources import TOLERANCE
 
 Measure = tuple[str, str, Estimate]
 Row = tuple[str, str, str, str, str, str, Estimate]

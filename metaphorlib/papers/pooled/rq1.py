@@ -29,12 +29,12 @@ from metaphorlib.papers.audit.open_questions import DATA, END_WORD_MODELS
 from metaphorlib.papers.audit.rescoring import Measure, Row, live_scores
 from metaphorlib.papers.boisson.recorded import recorded_items
 from metaphorlib.papers.boisson.rq1_identification import by_sentence
-from metaphorlib.papers.chapters import Run
 from metaphorlib.papers.pooled.pools import facts_of, released, size_slopes
 from metaphorlib.stats.control import controlled_mean
 from metaphorlib.stats.effects import mean_test, median_ratio, welch_test
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.lexical import lexical_measures
+from metaphorlib.studies.run import Run
 from metaphorlib.studies.scoring import score_tokens
 
 PENALTY, NONSENSE = "metaphor/literal", "anomaly/metaphor"

@@ -12,7 +12,7 @@ def compare(model, data, scores_of=None, **settings):
     run = ml.Run("rq2_perplexity" if data == "sat" else "rq1_perplexity", model, data=[data], **settings)
     [corpus] = run.corpora
     trials = recorded_items(run.paper_id, corpus) if scores_of is None else scores_of(corpus.items)
-    return beside_printed(run, corpus, run.study.summarise(trials).assign(data=corpus.name))
+    return beside_printed(run, corpus, run.method.summarise(trials).assign(data=corpus.name))
 
 
 def made_up(items):

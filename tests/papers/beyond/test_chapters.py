@@ -10,11 +10,13 @@ import metaphorlib as ml
 from metaphorlib.corpora import further
 from metaphorlib.corpora.download import fetch
 from metaphorlib.errors import DownloadError
-from metaphorlib.papers import BEYOND
 from metaphorlib.paths import SOURCES
 from metaphorlib.publish.edition import Entry, Planner
-from metaphorlib.studies import stored
-from metaphorlib.studies.stored import beside_stored
+from metaphorlib.studies import sources
+from metaphorlib.studies.method import released_checksums
+from metaphorlib.studies.sources import beside_stored
+
+BEYOND = [name for name in released_checksums() if name.startswith("beyond_")]
 
 GPT2, SMOL, LARGE = (
     "openai-community/gpt2",
@@ -126,7 +128,7 @@ def test_a_rationale_is_borrowed_from_the_same_metaphor_in_any_sample():
 
 @pytest.mark.parametrize("chapter", ["beyond_meaning", "beyond_probe", "beyond_rationale"])
 def test_a_large_models_page_opens_no_model_and_says_so(chapter, monkeypatch):
-    monkeypatch.setattr(stored, "open_model", pytest.fail)
+    monkeypatch.setattr(sources, "open_model", pytest.fail)
     names, text = notebook(chapter, model=f"stored:{LARGE}")
     assert "with no live check" in text and not names["run"].pending().requests
 

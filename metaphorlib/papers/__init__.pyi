@@ -1,0 +1,1 @@
+from .boisson.recorded import recorded_items as recorded_items

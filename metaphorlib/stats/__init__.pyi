@@ -1,0 +1,2 @@
+from .effects import mean_test as mean_test
+from .effects import ratio_of_means as ratio_of_means

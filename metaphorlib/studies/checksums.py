@@ -1,0 +1,158 @@
+"""Checksums of a method, which change with what it computes and not with its layout or its comments.
+
+They are taken from the live functions, and not from a file, so that an edit counts in Jupyter before it is
+saved. They go by the syntax tree, and not by byte code, so that every version of Python gives the same.
+"""
+
+import ast
+import dataclasses
+import dis
+import inspect
+import linecache
+import re
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from types import CodeType, FunctionType
+from typing import Any
+
+from metaphorlib.models.cache import key_of
+from metaphorlib.paths import PACKAGE, project_root
+from metaphorlib.studies.versions import fingerprint, is_installed
+
+_PLAIN = str | bytes | int | float | None
+
+
+class Reach:
+    """All that some objects of a notebook use: its functions, classes and constants, and theirs in turn.
+
+    `used` has each global name that they read, with its value. `undefined` has those that have none.
+    Those that are `parameters` are kept apart and add nothing, because they identify a run separately.
+    """
+
+    def __init__(self, roots: list[Any], namespace: dict[str, Any], parameters: Collection[str]) -> None:
+        self._namespace, self._parameters = namespace, parameters
+        self._seen: set[int] = set()
+        self.used: dict[str, Any] = {}
+        self.parameters: dict[str, Any] = {}
+        self.undefined: set[str] = set()
+        self.checksum = key_of(self._describe(roots))[:12]
+
+    def _describe(self, value: Any) -> Any:
+        """Return a value as lists and text."""
+        if isinstance(value, _PLAIN):
+            return str(value) if isinstance(value, float) else repr(value)
+        if isinstance(value, dict):
+            return self._describe(list(value.items()))
+        if isinstance(value, list | tuple | range):
+            return [self._describe(one) for one in value]
+        if isinstance(value, set | frozenset):
+            return sorted((self._describe(one) for one in value), key=str)
+        if isinstance(value, re.Pattern):
+            return self._describe([value.pattern, value.flags])
+        if isinstance(value, partial):
+            return self._describe([value.func, value.args, value.keywords])
+        if self._is_own(value):
+            return self._definition(inspect.unwrap(value))
+        if hasattr(type(value), "__dataclass_fields__"):
+            fields = [
+                one.name for one in dataclasses.fields(value) if getattr(value, one.name) != one.default
+            ]
+            return self._describe({name: getattr(value, name) for name in fields})
+        return _imported_or_opaque(value)
+
+    def _is_own(self, value: Any) -> bool:
+        """Tell whether this is a function or a class that the notebook defines."""
+        if isinstance(value, type):
+            return value.__module__ == self._namespace.get("__name__")
+        return callable(value) and getattr(inspect.unwrap(value), "__globals__", None) is self._namespace
+
+    def _definition(self, value: FunctionType | type) -> Any:
+        if id(value) in self._seen:
+            return value.__name__
+        self._seen.add(id(value))
+        if isinstance(value, type):
+            return self._describe([value.__bases__, dict(self._members(value))])
+        used = {}
+        for name in sorted(set(_globals_read(value.__code__))):
+            if name not in self._namespace:
+                self.undefined |= {name} - value.__builtins__.keys()
+            elif name in self._parameters:
+                self.parameters[name] = self._namespace[name]
+            else:
+                self.used[name] = used[name] = self._namespace[name]
+        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        return [_syntax_of(value.__code__), self._describe([used, enclosed, value.__defaults__])]
+
+    def _members(self, cls: type) -> Iterator[tuple[str, Any]]:
+        """Yield a class's methods and constants, and the defaults of its fields."""
+        for name, member in vars(cls).items():
+            member = member.fget if isinstance(member, property) else getattr(member, "__func__", member)
+            if isinstance(member, FunctionType):
+                # A dataclass's generated methods have no source.
+                if self._is_own(member) and member.__code__.co_filename != "<string>":
+                    yield name, member
+            elif isinstance(member, _PLAIN | tuple | list | dict) and not name.startswith(("_", "model_")):
+                yield name, member
+        for name, field in getattr(cls, "model_fields", {}).items():
+            yield name, field.default
+
+
+def _globals_read(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname == "LOAD_GLOBAL":
+            yield instruction.argval
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _globals_read(constant)
+
+
+def _syntax_of(code: CodeType) -> Any:
+    """Return the syntax tree of a function, or its byte code if Python has kept no source."""
+    found = []
+    for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            first = next(iter(getattr(node, "decorator_list", [])), node)
+            if first.lineno == code.co_firstlineno:
+                found.append(_tree(node))
+    constants = [one for one in code.co_consts if not isinstance(one, CodeType)]
+    return found or repr([code.co_code, code.co_names, constants])
+
+
+def _tree(node: Any) -> Any:
+    """Return a syntax tree as lists and text, without docstrings, annotations and empty fields."""
+    if isinstance(node, list):
+        return [_tree(one) for one in node if not _says_nothing(one)]
+    if not isinstance(node, ast.AST):
+        return repr(node)
+    fields = [
+        [name, _tree(value)]
+        for name, value in ast.iter_fields(node)
+        if name not in ("annotation", "returns") and value is not None and value != []
+    ]
+    if isinstance(node, ast.JoinedStr):  # Some versions of Python leave empty pieces in an f-string.
+        fields = _tree([part for part in node.values if getattr(part, "value", None) != ""])
+    return [type(node).__name__, fields]
+
+
+def _says_nothing(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _imported_or_opaque(value: Any) -> Any:
+    """Name an imported thing, with the state of its file if that is the user's. Hash any other object."""
+    name = getattr(value, "__name__", None)
+    if not isinstance(name, str):
+        import joblib
+
+        with suppress(Exception):  # Not every object can be pickled.
+            return joblib.hash(value)
+        return type(value).__name__
+    module = value if inspect.ismodule(value) else sys.modules.get(getattr(value, "__module__", ""))
+    file = Path(getattr(module, "__file__", None) or PACKAGE)
+    libraries = file.is_relative_to(PACKAGE) or file.is_relative_to(Path(ast.__file__).parent)
+    if file.is_relative_to(project_root()) and not (libraries or is_installed(file)):
+        return [name, fingerprint(file)]
+    return name

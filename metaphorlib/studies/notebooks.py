@@ -1,0 +1,131 @@
+"""Notebooks as files: finding them, and reading their header, their parameters and their method cells."""
+
+import ast
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jupytext
+from nbformat import NotebookNode
+
+from metaphorlib.errors import MetaphorlibError, unknown
+from metaphorlib.paths import SOURCES, project_root
+
+
+@dataclass(frozen=True)
+class Notebook:
+    """What the library needs of a notebook in order to run its study without making its page.
+
+    `header` has the settings under `jupyter:`, `defaults` has the values in the cell that is tagged
+    `parameters`, and `method` has the code of each cell that is tagged `method`.
+    """
+
+    file: Path
+    header: dict[str, Any]
+    defaults: dict[str, Any]
+    method: tuple[str, ...]
+
+    @property
+    def is_chapter(self) -> bool:
+        """Tell whether the notebook is executed for each model."""
+        return "model" in self.defaults
+
+
+def notebooks_in(root: Path) -> dict[str, Path]:
+    """Return a book's notebooks that could be chapters. A script comes before a notebook paired with it."""
+    files = [file for ending in ("ipynb", "py") for file in sorted(root.glob(f"notebooks/*.{ending}"))]
+    return {file.stem: file for file in files if re.fullmatch(r"\w[\w-]*", file.stem)}
+
+
+def is_chapter(file: Path) -> bool:
+    """Tell whether a notebook is executed for each model. One that cannot be read is not."""
+    try:
+        return read_notebook(file).is_chapter
+    except MetaphorlibError:
+        return False
+
+
+def chapter_names() -> list[str]:
+    """List the chapters that come with the library, and those of the book in this folder."""
+    files = notebooks_in(SOURCES) | notebooks_in(project_root())
+    return sorted(name for name, file in files.items() if is_chapter(file))
+
+
+def find_notebook(name: str) -> Notebook:
+    """Return the book's notebook of this name, or the library's if the book's is missing or has no method."""
+    found = []
+    for root in (project_root(), SOURCES):
+        file = notebooks_in(root).get(name, root / "notebooks" / f"{name}.py")
+        if file.is_file():
+            found.append(read_notebook(file))
+    if not found:
+        raise unknown("chapter", name, chapter_names())
+    return next((notebook for notebook in found if notebook.method), found[0])
+
+
+def packaged(name: str) -> Notebook:
+    """Return the notebook of this name that comes with the library."""
+    return read_notebook(SOURCES / "notebooks" / f"{name}.py")
+
+
+def read_notebook(file: Path) -> Notebook:
+    """Read a notebook's header, parameters and method cells."""
+    return _parsed(file, file.read_bytes())
+
+
+def read_cells(file: Path) -> NotebookNode:
+    """Read a jupytext script or an .ipynb file. Every cell gets a list of tags, and no other metadata."""
+    try:
+        notebook = jupytext.read(file)
+    except Exception as error:  # jupytext passes on whatever its parsers of YAML and JSON raise.
+        raise MetaphorlibError(f"{file.name} cannot be read as a notebook: {error}") from None
+    for cell in notebook.cells:
+        cell.metadata = {"tags": cell.metadata.get("tags", [])}
+    return notebook
+
+
+def tags_of(cell: NotebookNode) -> set[str]:
+    """Return a cell's tags in lower case, so that a slip of case cannot hand out a solution."""
+    return {tag.casefold() for tag in cell.metadata.get("tags", [])}
+
+
+def assignments(source: str) -> list[tuple[str, ast.expr]]:
+    """List each name that a cell sets, with the expression that it is set to."""
+    found = []
+    for line in ast.parse(source).body:
+        if isinstance(line, ast.Assign | ast.AnnAssign) and line.value:
+            target = line.targets[0] if isinstance(line, ast.Assign) else line.target
+            found.append((ast.unparse(target), line.value))
+    return found
+
+
+@cache
+def _parsed(file: Path, content: bytes) -> Notebook:
+    """Parse a file. Its `content` is an argument so that an edited file is not served from the cache."""
+    notebook = read_cells(file)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    defaults: dict[str, Any] = {}
+    for cell in code:
+        if "parameters" in tags_of(cell):
+            defaults |= _values_in(cell.source, file)
+    method = tuple(cell.source for cell in code if "method" in tags_of(cell))
+    return Notebook(file, dict(notebook.metadata), defaults, method)
+
+
+def _values_in(source: str, file: Path) -> dict[str, Any]:
+    """Return the values that a `parameters` cell sets. One that is computed is None."""
+    try:
+        found = assignments(source)
+    except SyntaxError as error:
+        raise MetaphorlibError(
+            f"The `parameters` cell of {file.name} must be plain Python: {error}"
+        ) from None
+    values: dict[str, Any] = {}
+    for name, expression in found:
+        values[name] = None
+        with suppress(ValueError):
+            values[name] = ast.literal_eval(expression)
+    return values
