@@ -20,7 +20,7 @@ lint: .venv/test-ready
 	$(BIN)/mypy
 
 results: .venv/book-ready
-	$(BIN)/python -m metaphorlib.publish.stored
+	$(BIN)/python -m metaphorlib.papers.stored
 
 benchmark: .venv/benchmark-ready
 	$(BIN)/python tests/benchmarks/first_page.py

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import metaphorlib as ml
+from metaphorlib.papers import stored
 from metaphorlib.papers.audit import reproduce
 from metaphorlib.papers.audit.rescoring import table_of
 from metaphorlib.papers.pooled import cot, rq1, rq2
-from metaphorlib.publish import stored
 from metaphorlib.studies import summaries
 from metaphorlib.studies.method import released_checksums
 from metaphorlib.studies.sources import table_name
