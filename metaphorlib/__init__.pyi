@@ -12,7 +12,6 @@ from .corpora.published import sat_ratings as sat_ratings
 from .corpora.shots import load_shots as load_shots
 from .errors import MetaphorlibError as MetaphorlibError
 from .models.base import Model as Model
-from .papers.audit.accidents import bert_as_published as bert_as_published
 from .papers.class_answers import load_class_answers as load_class_answers
 from .papers.findings import beats_chance as beats_chance
 from .papers.findings import conclusion as conclusion
@@ -30,6 +29,7 @@ from .papers.results import load_results as load_results
 from .papers.results import pick as pick
 from .papers.results import side_by_side as side_by_side
 from .papers.results import tuning_pairs as tuning_pairs
+from .papers.retokenising import bert_as_published as bert_as_published
 from .papers.starter_results import starter_readings as starter_readings
 from .papers.starter_results import starter_tasks as starter_tasks
 from .stats.clustered import clustered_proportion as clustered_proportion

@@ -1,9 +1,16 @@
 """The figures that the two papers print, and their list of models."""
 
+import math
+
+import numpy as np
 import pandas as pd
 
 from metaphorlib.errors import unknown
 from metaphorlib.paths import DATA
+
+_SIMULATION_TOLERANCE = 0.03
+# Floating point must not decide on which side of a half a value falls.
+_SLACK = 1e-9
 
 
 def printed_table(paper: str, name: str) -> pd.DataFrame:
@@ -37,3 +44,19 @@ def printed_summaries(chapter: str) -> pd.DataFrame:
         parts.append(own.assign(**line.drop(own.columns, errors="ignore").fillna("")))
     rows = pd.concat(parts, ignore_index=True)
     return rows[rows["model"].isin(printed_models()["model"]) & rows["value"].notna()]
+
+
+def agrees(printed: float, value: float, *, digits: int | None = None, simulated: bool = False) -> bool:
+    """Tell whether `value` is the one that a paper prints.
+
+    Flags are compared as booleans, and `simulated` quantities within 0.03. Any other number must
+    round to the printed one at `digits` decimals, a half going either way. Give the digits of the
+    whole column: the papers drop trailing zeros, so ".2" among ".24" and ".37" stands for .20.
+    """
+    if isinstance(printed, bool | np.bool_):
+        return not math.isnan(value) and bool(printed) == bool(value)
+    if simulated:
+        return bool(abs(value - printed) <= _SIMULATION_TOLERANCE + _SLACK)
+    if digits is None:
+        raise ValueError("A number needs `digits`, or `simulated`.")
+    return bool(abs(value - printed) <= 0.5 * 10**-digits + _SLACK)

@@ -14,7 +14,6 @@ from metaphorlib.models import open_model
 from metaphorlib.models.base import Model
 from metaphorlib.papers.audit import quirks
 from metaphorlib.papers.audit.rescoring import Row, changes, headlines, live_scores, table_of
-from metaphorlib.papers.audit.retokenising import RetokenisingModel
 from metaphorlib.papers.boisson.recorded import recorded_items
 
 BERT = "google-bert/bert-base-cased"
@@ -24,11 +23,6 @@ ACCIDENTS = {
     "trailing_spaces": ("openai-community/gpt2",),
 }
 DATA = ("cardillo", "jankowiak", "sat")
-
-
-def bert_as_published() -> Model:
-    """BERT with the fault that is in its released scores. For demonstration only."""
-    return RetokenisingModel(BERT)
 
 
 def results(cached_only: bool) -> pd.DataFrame:

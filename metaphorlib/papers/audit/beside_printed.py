@@ -11,8 +11,7 @@ import pandas as pd
 
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.corpora.published import GREEN_SETS
-from metaphorlib.papers.audit.cells import agrees
-from metaphorlib.papers.printed import printed_models, printed_summaries
+from metaphorlib.papers.printed import agrees, printed_models, printed_summaries
 from metaphorlib.papers.prystawski.prompts import CONDITIONS
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.run import Run

@@ -5,11 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from metaphorlib.papers.printed import printed_table
-
-SIMULATION_TOLERANCE = 0.03
-# Floating point must not decide on which side of a half a value falls.
-_SLACK = 1e-9
+from metaphorlib.papers.printed import agrees, printed_table
 
 Value = float | bool
 Row = dict[str, Any]
@@ -32,22 +28,6 @@ class Cell(NamedTuple):
     status: Literal["match", "differs"]
     corrected: Value | None = None
     cause: str = ""
-
-
-def agrees(printed: Value, value: Value, *, digits: int | None = None, simulated: bool = False) -> bool:
-    """Whether `value` is the printed one.
-
-    Flags are compared as booleans, and simulated quantities within 0.03. Any other number must
-    round to the printed one at `digits` decimals, a half going either way. Give the digits of the
-    whole column: the papers drop trailing zeros, so ".2" among ".24" and ".37" stands for .20.
-    """
-    if _is_flag(printed):
-        return not math.isnan(value) and bool(printed) == bool(value)
-    if simulated:
-        return bool(abs(value - printed) <= SIMULATION_TOLERANCE + _SLACK)
-    if digits is None:
-        raise ValueError("A number needs `digits`, or `simulated`.")
-    return bool(abs(value - printed) <= 0.5 * 10**-digits + _SLACK)
 
 
 def printed_rows(paper: str, table: int, name: str = "") -> list[Row]:

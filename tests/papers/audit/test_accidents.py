@@ -18,7 +18,7 @@ KEYS = ["topic", "model", "data", "variant", "group", "measure"]
 
 @pytest.fixture(scope="module")
 def berts():
-    return accidents.bert_as_published(), ml.load_model(accidents.BERT)
+    return ml.bert_as_published(), ml.load_model(accidents.BERT)
 
 
 @pytest.mark.parametrize(("name", "sets"), [("cardillo", 3), ("jankowiak", 3), ("sat", 1)])
@@ -43,7 +43,7 @@ def test_a_piece_after_the_mask_comes_back_as_a_word(berts):
 def test_the_imitation_is_cached_apart_and_then_needs_no_weights(berts):
     text = ["Escarpments are cliffs."]
     imitated, correct = (model.perplexity(text) for model in berts)
-    again = accidents.bert_as_published()
+    again = ml.bert_as_published()
     with again.dry_run() as pending:
         assert again.perplexity(text) == imitated != correct
     assert pending.requests == 0

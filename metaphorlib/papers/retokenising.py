@@ -3,9 +3,15 @@
 from functools import cached_property
 from typing import Any
 
+from metaphorlib.models.base import Model
 from metaphorlib.models.local import LocalModel
 from metaphorlib.models.options import ModelOptions
 from metaphorlib.models.tokens import Encoder, Ids
+
+
+def bert_as_published() -> Model:
+    """Return BERT with the fault that is in its released scores. It is for demonstration only."""
+    return RetokenisingModel("google-bert/bert-base-cased")
 
 
 class RetokenisingModel(LocalModel):
