@@ -70,7 +70,7 @@ def trials(model: ml.Model, corpus: ml.Corpus) -> pd.DataFrame:
     items, parts = corpus.items, []
     for method, versions in HIDDEN.items():
         scores = sum(log_perplexity(model, corpus, words) for words in versions)
-        solved = ml.studies.places(scores, items["set"]) == 1
+        solved = ml.studies.rank_options(scores, items["set"]) == 1
         parts.append(items[["set"]].assign(method=method, solved=solved)[items["correct"]])
     return restore(pd.concat(parts), corpus)
 

@@ -1,9 +1,31 @@
+from .asking import ANSWER_COLUMNS as ANSWER_COLUMNS
+from .asking import USAGE_COLUMNS as USAGE_COLUMNS
 from .asking import Asking as Asking
 from .asking import Prompted as Prompted
-from .choice import places as places
+from .asking import accuracy_by_set as accuracy_by_set
+from .asking import ask_model as ask_model
+from .asking import ending_shares as ending_shares
+from .asking import english_notes as english_notes
+from .asking import likeliest_answer as likeliest_answer
+from .asking import mask_missing as mask_missing
+from .asking import numbered_list as numbered_list
+from .asking import thinking_shares as thinking_shares
+from .choice import accuracy_outcomes as accuracy_outcomes
+from .choice import ask_questions as ask_questions
+from .choice import choice_accuracies as choice_accuracies
+from .choice import mark_correct as mark_correct
+from .choice import mask_unread_choices as mask_unread_choices
+from .choice import position_bias as position_bias
+from .choice import rank_options as rank_options
 from .contract import SMALL as SMALL
 from .contract import Parameters as Parameters
+from .contract import naming_sets as naming_sets
 from .contract import outcomes_of as outcomes_of
+from .contrast import set_means_by_label as set_means_by_label
+from .contrast import surprisal_outcomes as surprisal_outcomes
+from .lexical import lexical_measures as lexical_measures
 from .method import Storage as Storage
+from .wordings import Wording as Wording
+from .wordings import load_wording as load_wording
 
 SOURCE_CLASSES: dict[str, str]

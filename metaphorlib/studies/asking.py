@@ -20,14 +20,14 @@ from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.contract import Parameters, naming_sets
 
 # What is known of a written answer besides its text, with each column's type.
-USAGE = {
+USAGE_COLUMNS = {
     "finish": "str",
     "prompt_tokens": "Int64",
     "completion_tokens": "Int64",
     "omitted": "str",
     "thoughts": "str",
 }
-ANSWER_COLUMNS = ["prompt", "answer", "probability", *USAGE]
+ANSWER_COLUMNS = ["prompt", "answer", "probability", *USAGE_COLUMNS]
 _ENDINGS = {"length": "cut_off", "refusal": "refused", "null": "null"}
 
 
@@ -52,18 +52,18 @@ class Asking(Prompted):
     max_new_tokens: PositiveInt | None = None
     chat: bool = True
 
-    def laid_out(self, texts: Iterable[str], cue: str, budget: int) -> tuple[list[Prompt], Sampling]:
+    def request(self, texts: Iterable[str], cue: str, budget: int) -> tuple[list[Prompt], Sampling]:
         """These texts as prompts, and the way to draw their answers."""
         prompts = [Prompt(text, cue, self.system, self.chat) for text in texts]
         return prompts, Sampling.checked(self.max_new_tokens or budget, self.temperature, self.seed)
 
 
-def numbered(options: Iterable[str], first: int = 1) -> str:
+def numbered_list(options: Iterable[str], first: int = 1) -> str:
     """Options as a prompt lists them."""
     return "\n".join(f"{number}) {option}" for number, option in enumerate(options, start=first))
 
 
-def ask(
+def ask_model(
     model: Model,
     corpus: Corpus,
     shown: pd.DataFrame,
@@ -90,7 +90,7 @@ def ask(
     if logprobs:
         choices = []
         for answer, own, row in zip(answers, logprobs, shown.itertuples(), strict=True):
-            if PROMPT_CUT in answer.omitted or (best := likeliest(own)) is None:
+            if PROMPT_CUT in answer.omitted or (best := likeliest_answer(own)) is None:
                 choices.append(("", read("", row, False), math.nan))
             else:
                 choices.append((*list(legal(answer).items())[best], softmax(own)[best]))
@@ -99,19 +99,19 @@ def ask(
     return pd.concat(frames, ignore_index=True)
 
 
-def likeliest(logprobs: list[float]) -> int | None:
+def likeliest_answer(logprobs: list[float]) -> int | None:
     """Return the index of a forced choice's likeliest answer, or None if that is unknown or tied."""
     if any(map(math.isnan, logprobs)) or logprobs.count(max(logprobs)) > 1:
         return None
     return logprobs.index(max(logprobs))
 
 
-def unless_missing(correct: pd.Series, missing: pd.Series) -> pd.Series:
+def mask_missing(correct: pd.Series, missing: pd.Series) -> pd.Series:
     """Return `correct` with no value for the `missing` trials, which are neither right nor wrong."""
     return correct.astype("boolean").mask(missing) if missing.any() else correct
 
 
-def accuracy(trials: pd.DataFrame, chance: float | None = None) -> Estimate:
+def accuracy_by_set(trials: pd.DataFrame, chance: float | None = None) -> Estimate:
     """Estimate the share of trials that are `correct`, by set, and leave out those where it is missing."""
     known = trials.dropna(subset="correct")
     return clustered_proportion(known["correct"], known["set"], chance)
@@ -124,23 +124,23 @@ def cut_off_thinking(trials: pd.DataFrame, answer: str = "answer") -> pd.Series:
     return (trials["finish"] == "length") & known["thoughts"].notna() & blank
 
 
-def thinking(trials: pd.DataFrame, answer: str = "answer") -> Iterator[tuple[str, Estimate]]:
+def thinking_shares(trials: pd.DataFrame, answer: str = "answer") -> Iterator[tuple[str, Estimate]]:
     """For a model that thinks: the shares of answers with thoughts, and of those cut off within them."""
     if "thoughts" in trials and trials["thoughts"].notna().any():
         yield "thought", clustered_proportion(trials["thoughts"].notna(), trials["set"])
         yield "cut_off_thinking", clustered_proportion(cut_off_thinking(trials, answer), trials["set"])
 
 
-def endings(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
-    """The shares of answers that were cut off, refused or null, where that is known, and `thinking`."""
+def ending_shares(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
+    """Estimate the shares of answers that were cut off, refused or null, and the `thinking_shares`."""
     known = trials.dropna(subset="finish")
     if len(known):
         for finish, measure in _ENDINGS.items():
             yield "all", measure, clustered_proportion(known["finish"] == finish, known["set"])
-        yield from (("all", *row) for row in thinking(known))
+        yield from (("all", *row) for row in thinking_shares(known))
 
 
-def english_parser(model: Model, corpus: Corpus, parameters: Prompted, trials: Any) -> Iterator[str]:
+def english_notes(model: Model, corpus: Corpus, parameters: Prompted, trials: Any) -> Iterator[str]:
     """A note for the papers' chapters, if the prompts or the stimuli may be in another language."""
     if parameters.prompts:
         yield (

@@ -27,7 +27,7 @@ from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies import asking, layout
 from metaphorlib.studies.answers import read_choice
 from metaphorlib.studies.contract import Study, naming_sets, outcomes_of, summary_of
-from metaphorlib.studies.wordings import Wording, wording_of
+from metaphorlib.studies.wordings import Wording, load_wording
 
 BY_PROBABILITY = ("summed", "per_token", "calibrated", "option_alone")
 
@@ -57,15 +57,15 @@ def trials(model: Model, corpus: Corpus, parameters: ChoiceParameters, wording: 
     if parameters.by == "probability" or (parameters.by is None and "score" in model.abilities):
         scores = option_scores(model, corpus, wording)
         frames += [
-            marked(_likeliest(questions, corpus, scores[method]).assign(method=method))
+            mark_correct(_likeliest(questions, corpus, scores[method]).assign(method=method))
             for method in BY_PROBABILITY
         ]
     if parameters.by == "asking" or (parameters.by is None and "generate" in model.abilities):
-        frames.append(by_asking(model, corpus, parameters, wording))
+        frames.append(ask_questions(model, corpus, parameters, wording))
     return pd.concat(frames, ignore_index=True).reindex(columns=_COLUMNS)
 
 
-def by_asking(
+def ask_questions(
     model: Model, corpus: Corpus, parameters: asking.Asking, wording: Wording, baseline: bool = True
 ) -> pd.DataFrame:
     """The trials in which the model is asked, with or without the `baseline`."""
@@ -92,35 +92,35 @@ def option_scores(model: Model, corpus: Corpus, wording: Wording) -> pd.DataFram
     return pd.DataFrame(dict(zip(BY_PROBABILITY, (summed, per_token, summed - alone, alone), strict=True)))
 
 
-def places(costs: pd.Series, questions: pd.Series) -> pd.Series:
+def rank_options(costs: pd.Series, questions: pd.Series) -> pd.Series:
     """Each option's place in its question, from 1 for the lowest cost. A tie gets the worse place."""
     return costs.groupby(questions).rank(method="max").astype(int)
 
 
-def marked(trials: pd.DataFrame) -> pd.DataFrame:
+def mark_correct(trials: pd.DataFrame) -> pd.DataFrame:
     """The trials with `correct`: whether the position chosen is that of the right option."""
     chosen = trials["chosen"].astype(float)
-    return with_missing(trials.assign(chosen=chosen, correct=chosen == trials["position"]))
+    return mask_unread_choices(trials.assign(chosen=chosen, correct=chosen == trials["position"]))
 
 
-def with_missing(trials: pd.DataFrame) -> pd.DataFrame:
+def mask_unread_choices(trials: pd.DataFrame) -> pd.DataFrame:
     """Return the trials with `correct` missing for each forced choice that could not be read."""
     about = trials.reindex(columns=["method", "finish"])
     # Only a written answer has a finish.
     forced = about["method"].isin(["forced", "options_only"]) & about["finish"].isna()
-    return trials.assign(correct=asking.unless_missing(trials["correct"], forced & trials["chosen"].isna()))
+    return trials.assign(correct=asking.mask_missing(trials["correct"], forced & trials["chosen"].isna()))
 
 
-def accuracies(trials: pd.DataFrame, chance: float) -> dict[str, Estimate]:
+def choice_accuracies(trials: pd.DataFrame, chance: float) -> dict[str, Estimate]:
     """Accuracy against chance, with unparsed written answers as wrong and then left out; and their share."""
     return {
-        "accuracy": asking.accuracy(trials, chance),
-        "accuracy_parsed": asking.accuracy(trials.dropna(subset="chosen"), chance),
+        "accuracy": asking.accuracy_by_set(trials, chance),
+        "accuracy_parsed": asking.accuracy_by_set(trials.dropna(subset="chosen"), chance),
         "unparsed": clustered_proportion(trials["chosen"].isna(), trials["set"]),
     }
 
 
-def positions(trials: pd.DataFrame, rotated: bool = True) -> Iterator[tuple[str, str, Estimate]]:
+def position_bias(trials: pd.DataFrame, rotated: bool = True) -> Iterator[tuple[str, str, Estimate]]:
     """For each position, how often it is chosen, and the accuracy when it is right.
 
     A share is tested against a model that goes by content alone. It could as well have picked the same
@@ -139,7 +139,7 @@ def positions(trials: pd.DataFrame, rotated: bool = True) -> Iterator[tuple[str,
         offered, there = count[:, 0] >= position, trials[trials["position"] == position]
         share = cluster_permutation_test(picks[offered] == position, parsed["set"][offered])
         yield str(position), "position_chosen", share
-        yield str(position), "position_accuracy", asking.accuracy(there)
+        yield str(position), "position_accuracy", asking.accuracy_by_set(there)
 
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
@@ -153,16 +153,16 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     accuracy_parsed, cut_off, refused, null
         For written answers: accuracy among those that name an option, and their endings.
     position_chosen, position_accuracy
-        For "1" and so on, as `positions` gives them, among the questions asked in every rotation.
+        For "1" and so on, as `position_bias` gives them, among the questions asked in every rotation.
     """
     return summary_of(
         (method, *row)
-        for method, rows in with_missing(trials).groupby("method", sort=False)
+        for method, rows in mask_unread_choices(trials).groupby("method", sort=False)
         for row in _measures(rows, method)
     )
 
 
-def outcomes(trials: pd.DataFrame, label: str = "label") -> pd.DataFrame:
+def accuracy_outcomes(trials: pd.DataFrame, label: str = "label") -> pd.DataFrame:
     """Whether each trial is right, under "all" and under its label."""
     both = pd.concat([trials.assign(**{label: "all"}), trials[~trials[label].isin(["", "all"])]])
     return outcomes_of(both, "accuracy", "correct", label)
@@ -196,7 +196,7 @@ def questions_of(corpus: Corpus) -> pd.DataFrame:
 
 
 def _likeliest(questions: pd.DataFrame, corpus: Corpus, scores: pd.Series) -> pd.DataFrame:
-    best = corpus.items[places(-scores, corpus.items["number"]) == 1].set_index("number")
+    best = corpus.items[rank_options(-scores, corpus.items["number"]) == 1].set_index("number")
     return questions.assign(
         chosen=questions["number"].map(best["option"]), answer=questions["number"].map(best["text"])
     )
@@ -209,7 +209,7 @@ def _rotated(questions: pd.DataFrame) -> pd.DataFrame:
         for order in layout.rotations(row["whole"], row["texts"]):
             texts = [row["texts"][index] for index in order]
             shown = layout.numbered_options(row["whole"], texts)
-            listing = {"listed": asking.numbered(shown.values(), min(shown)), "first": min(shown)}
+            listing = {"listed": asking.numbered_list(shown.values(), min(shown)), "first": min(shown)}
             rows.append(row | listing | {"texts": texts, "position": order.index(row["position"] - 1) + 1})
     return pd.DataFrame(rows)
 
@@ -233,8 +233,8 @@ def _asked(
 
     def ask(template: str, budget: int) -> pd.DataFrame:
         texts = [template.format(question=row.whole, options=row.listed) for row in shown.itertuples()]
-        request = parameters.laid_out(texts, wording["cue"], budget)
-        return marked(asking.ask(model, corpus, shown, request, lambda _: legal, read))
+        request = parameters.request(texts, wording["cue"], budget)
+        return mark_correct(asking.ask_model(model, corpus, shown, request, lambda _: legal, read))
 
     answers = ask(wording["text"], _BUDGET)
     if not baseline:
@@ -251,14 +251,14 @@ def _measures(trials: pd.DataFrame, method: str) -> Iterator[tuple[str, str, Est
     for group, rows in [("all", trials), *(pair for pair in labelled if pair[0])]:
         known = rows.dropna(subset="correct") if rows["correct"].notna().any() else rows
         chance = (1 / known["options"]).mean()
-        found = accuracies(rows, chance)
+        found = choice_accuracies(rows, chance)
         yield from ((group, name, found[name]) for name in _REPORTED.get(method, ["accuracy"]))
         yield group, "chance", Estimate(chance, n=known["set"].nunique())
     if method in ("generated", "forced"):
-        yield from asking.endings(trials)
+        yield from asking.ending_shares(trials)
         in_every_position = trials.groupby("number")["position"].transform("nunique") == trials["options"]
         if in_every_position.any():
-            yield from positions(trials[in_every_position])
+            yield from position_bias(trials[in_every_position])
 
 
 STUDY = Study(
@@ -271,7 +271,7 @@ STUDY = Study(
     recorded_trials=None,
     summarise=summarise,
     parameters=ChoiceParameters,
-    materials=lambda corpus, parameters, _: {"wording": wording_of("choice", parameters.prompts)},
-    outcomes=lambda trials: outcomes(with_missing(trials)),
+    materials=lambda corpus, parameters, _: {"wording": load_wording("choice", parameters.prompts)},
+    outcomes=lambda trials: accuracy_outcomes(mask_unread_choices(trials)),
     notes=notes,
 )

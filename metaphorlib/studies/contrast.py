@@ -99,7 +99,7 @@ def trials(
     return design.join(bits).assign(scored=words["word"].agg(" ".join))
 
 
-def by_label(trials: pd.DataFrame, columns: list[str]) -> dict[str, pd.DataFrame]:
+def set_means_by_label(trials: pd.DataFrame, columns: list[str]) -> dict[str, pd.DataFrame]:
     """For each label, a row per set with these columns. Sentences that share both are averaged."""
     return {
         label: rows.groupby("set", sort=False)[columns].mean()
@@ -113,7 +113,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     return summary_of((trials["method"].iloc[0], *row) for row in (*_effects(scored), *_correlations(scored)))
 
 
-def outcomes(trials: pd.DataFrame) -> pd.DataFrame:
+def surprisal_outcomes(trials: pd.DataFrame) -> pd.DataFrame:
     """Each label's surprisal and, in sets that have the baseline too, its difference from that."""
     measure = "log2_perplexity" if (trials["method"] == "perplexity").all() else "surprisal"
     rows, baseline = trials.drop(columns="method"), trials[trials["baseline"]]
@@ -190,7 +190,7 @@ def _baseline(corpus: Corpus, named: str | None) -> str:
 def _effects(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
     # A text with no words, such as a lone dash, has no frequency: it gets the mean.
     trials = trials.fillna({"frequency": trials["frequency"].mean()})
-    conditions = by_label(trials, ["surprisal", *BALANCE])
+    conditions = set_means_by_label(trials, ["surprisal", *BALANCE])
     for label, sets in conditions.items():
         yield label, "mean", mean_test(sets["surprisal"])._replace(p=math.nan)
     for baseline in trials.loc[trials["baseline"], "label"].unique():
@@ -234,6 +234,6 @@ STUDY = Study(
     summarise=summarise,
     parameters=ContrastParameters,
     materials=materials,
-    outcomes=outcomes,
+    outcomes=surprisal_outcomes,
     notes=notes,
 )

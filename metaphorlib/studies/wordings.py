@@ -28,7 +28,7 @@ def prompt_wordings(file: str | None = None) -> dict[str, Wording]:
     return given
 
 
-def wording_of(chapter: str, file: str | None) -> Wording:
+def load_wording(chapter: str, file: str | None) -> Wording:
     """One chapter's prompts. A file that lacks them is refused, and not filled up with English."""
     if chapter not in (wordings := prompt_wordings(file)):
         raise MetaphorlibError(

@@ -28,8 +28,8 @@ def position_shares(layout, questions):
         for name, picks in questions
         for order, pick in zip(showings(layout, len(picks)), picks, strict=True)
     ]
-    trials = choice.marked(pd.DataFrame(rows, columns=["set", "options", "position", "chosen"]))
-    found = choice.positions(trials, rotated=layout == "rotated")
+    trials = choice.mark_correct(pd.DataFrame(rows, columns=["set", "options", "position", "chosen"]))
+    found = choice.position_bias(trials, rotated=layout == "rotated")
     return pd.DataFrame({"group": at} | one._asdict() for at, name, one in found if name == "position_chosen")
 
 

@@ -63,7 +63,7 @@ def test_accuracy_finds_skill_and_raises_few_false_alarms_though_a_sets_trials_a
     for _ in range(400):
         right = (rng.random(40) < 0.25 + 0.75 * skill).repeat(4)
         trials = pd.DataFrame({"set": np.arange(160) // 4, "correct": right, "chosen": 1})
-        found.append(choice.accuracies(trials, 0.25)["accuracy"].p < 0.05)
+        found.append(choice.choice_accuracies(trials, 0.25)["accuracy"].p < 0.05)
     assert low < np.mean(found) <= high
 
 
@@ -72,7 +72,7 @@ def test_no_habit_is_found_in_guesses_among_different_numbers_of_options():
     for _ in range(300):
         chosen = rng.integers(1, options + 1)
         trials = pd.DataFrame({"set": np.arange(120) // 2, "options": options, "chosen": chosen})
-        found.append(next(choice.positions(trials.assign(position=1, correct=False)))[2].p < 0.05)
+        found.append(next(choice.position_bias(trials.assign(position=1, correct=False)))[2].p < 0.05)
     assert 0.02 < np.mean(found) < 0.085
 
 

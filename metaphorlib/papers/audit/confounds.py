@@ -11,7 +11,7 @@ from metaphorlib.papers.audit.rescoring import Measure
 from metaphorlib.stats.control import controlled_mean
 from metaphorlib.stats.effects import median_ratio
 from metaphorlib.stats.estimates import Estimate, proportion
-from metaphorlib.studies.contrast import by_label
+from metaphorlib.studies.contrast import set_means_by_label
 from metaphorlib.studies.lexical import lexical_measures
 
 CONTROLS = ("frequency", "words", "letters")
@@ -61,7 +61,7 @@ def orderings(sentences: pd.DataFrame, score: str) -> Iterator[Measure]:
 
 
 def _differences(sentences: pd.DataFrame, columns: list[str]) -> Iterator[tuple[str, pd.DataFrame]]:
-    classes = by_label(sentences, columns)
+    classes = set_means_by_label(sentences, columns)
     for above, below in _COMPARISONS:
         if above in classes and below in classes:
             yield f"{above}/{below}", (classes[above] - classes[below]).dropna()

@@ -44,7 +44,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     """The summary of one corpus's trials. A word runs from space to space."""
     words = (trials["right"] + " " + trials["wrong"]).str.split().str.len().sum()
     measures = {
-        "accuracy": asking.accuracy(trials, 0.5),
+        "accuracy": asking.accuracy_by_set(trials, 0.5),
         **pairs.orderings(trials),
         "tokens_per_word": Estimate(trials["tokens"].sum() / words, n=trials["set"].nunique()),
     }

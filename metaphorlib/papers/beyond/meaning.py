@@ -59,14 +59,14 @@ def trials(model: Model, corpus: Corpus, parameters: MeaningParameters, wording:
         frames += [pairs.with_margins(corpus, scores[name]).assign(method=name) for name in BY_PROBABILITY]
     if "generate" in model.abilities:
         sample = corpus.sample(parameters.asked_sets)
-        asked = choice.by_asking(model, sample, parameters, wording, baseline=False)
+        asked = choice.ask_questions(model, sample, parameters, wording, baseline=False)
         frames.append(asked.merge(pairs.described(sample)[["number", "right", "wrong"]], on="number"))
     return pd.concat(frames, ignore_index=True).reindex(columns=[*_COLUMNS, *asking.ANSWER_COLUMNS])
 
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     """The summary of one corpus's trials."""
-    return summary_of(_measures(choice.with_missing(trials)))
+    return summary_of(_measures(choice.mask_unread_choices(trials)))
 
 
 def _measures(trials: pd.DataFrame) -> Iterator[tuple[str, str, str, Estimate]]:
@@ -75,7 +75,7 @@ def _measures(trials: pd.DataFrame) -> Iterator[tuple[str, str, str, Estimate]]:
     by_pair = asked.groupby(["set", "method"])["correct"].mean().unstack()
     for group, part in (("all", trials[scored]), ("asked", asked)):
         for method, rows in part.groupby("method", sort=False):
-            yield method, group, "accuracy", asking.accuracy(rows, 0.5)
+            yield method, group, "accuracy", asking.accuracy_by_set(rows, 0.5)
             if method == "summed":
                 yield from ((method, group, *row) for row in pairs.orderings(rows).items())
             if method in BY_PROBABILITY:
@@ -88,7 +88,7 @@ def _measures(trials: pd.DataFrame) -> Iterator[tuple[str, str, str, Estimate]]:
 
 
 def _outcomes(trials: pd.DataFrame) -> pd.DataFrame:
-    return outcomes_of(choice.with_missing(trials).assign(group="all"), "accuracy", "correct", "group")
+    return outcomes_of(choice.mask_unread_choices(trials).assign(group="all"), "accuracy", "correct", "group")
 
 
 STUDY = Study(

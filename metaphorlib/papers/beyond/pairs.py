@@ -14,8 +14,8 @@ from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies import choice
-from metaphorlib.studies.asking import Prompted, unless_missing
-from metaphorlib.studies.wordings import wording_of
+from metaphorlib.studies.asking import Prompted, mask_missing
+from metaphorlib.studies.wordings import load_wording
 
 # A difference of fewer bits than this is rounding error.
 _TIE = 1e-5
@@ -31,7 +31,7 @@ def materials(corpus: Corpus, parameters: Prompted, _: str | None) -> dict[str, 
                 f"options and opposite answers, named in a column 'set'. This set has {len(right)}, not "
                 "counting repeats. Other questions fit the chapter choice."
             )
-    return {"wording": wording_of("choice", parameters.prompts)}
+    return {"wording": load_wording("choice", parameters.prompts)}
 
 
 def described(corpus: Corpus) -> pd.DataFrame:
@@ -62,7 +62,7 @@ def restored(numbers: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
 
 
 def _wins(margins: pd.Series) -> pd.Series:
-    return unless_missing(margins > 0, margins.abs() < _TIE)
+    return mask_missing(margins > 0, margins.abs() < _TIE)
 
 
 def _comparable(options: Iterable[str]) -> list[str]:

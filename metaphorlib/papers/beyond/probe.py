@@ -37,7 +37,7 @@ from metaphorlib.studies import choice
 from metaphorlib.studies.asking import Asking
 from metaphorlib.studies.contract import SMALL, Parameters, Storage, Study, outcomes_of, summary_of
 from metaphorlib.studies.scoring import score_items
-from metaphorlib.studies.wordings import wording_of
+from metaphorlib.studies.wordings import load_wording
 
 FEWEST_PAIRS = 20
 
@@ -123,9 +123,9 @@ def _asked(model: Model, corpus: Corpus, question: str) -> pd.Series:
         for number, (name, *texts) in enumerate(twins(corpus).itertuples(), 1)
         for option, text in enumerate(texts, 1)
     )
-    questions, wording = replace(corpus, kind="choice", items=items), wording_of("choice", None)
-    asked = choice.by_asking(model, questions, Asking(max_new_tokens=1), wording, baseline=False)
-    forced = choice.marked(asked).query("method == 'forced'")
+    questions, wording = replace(corpus, kind="choice", items=items), load_wording("choice", None)
+    asked = choice.ask_questions(model, questions, Asking(max_new_tokens=1), wording, baseline=False)
+    forced = choice.mark_correct(asked).query("method == 'forced'")
     return (
         forced["correct"]
         .astype(float)

@@ -37,7 +37,7 @@ from metaphorlib.papers.prystawski.prompts import (
 )
 from metaphorlib.stats.effects import mean_test, paired_gain
 from metaphorlib.stats.estimates import Estimate, proportion
-from metaphorlib.studies.asking import likeliest
+from metaphorlib.studies.asking import likeliest_answer
 from metaphorlib.studies.contract import (
     SMALL,
     Parameters,
@@ -103,7 +103,7 @@ def trials(
     answers = [[f"\n\n{text} {letter})" for letter in LETTERS] for text in table["rationale"]]
     with naming_sets(corpus, table["set"]):
         logprobs = model.forced_choice(list(table.pop("prompt")), answers, chat=False)
-    places = map(likeliest, logprobs)
+    places = map(likeliest_answer, logprobs)
     return _restored(table.assign(letter=[None if at is None else LETTERS[at] for at in places]), corpus)
 
 

@@ -21,7 +21,7 @@ from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies import asking, choice
 from metaphorlib.studies.answers import UNREAD, read_labels
 from metaphorlib.studies.contract import Storage, Study, summary_of
-from metaphorlib.studies.wordings import Wording, wording_of
+from metaphorlib.studies.wordings import Wording, load_wording
 
 INITIALS = {label[0].upper(): label for label in LABELS}
 CONFUSIONS = ("LM", "MA", "LA")
@@ -37,13 +37,15 @@ def trials(
 ) -> pd.DataFrame:
     """Ask for the labels in free text and, of a local model, by a forced choice among their sequences."""
     classes = "".join(initial for initial, label in INITIALS.items() if label in set(corpus.items["label"]))
-    wording = (wording or wording_of("rq1_identification", parameters.prompts))[_WORDING[classes]]
+    wording = (wording or load_wording("rq1_identification", parameters.prompts))[_WORDING[classes]]
     sequences = ["".join(order) for order in permutations(classes)]
     shown = _every_order(corpus, sequences)
-    texts = [wording["text"].format(sentences=asking.numbered(sentences)) for sentences in shown["sentences"]]
-    request = parameters.laid_out(texts, wording["cue"], _BUDGET[classes])
+    texts = [
+        wording["text"].format(sentences=asking.numbered_list(sentences)) for sentences in shown["sentences"]
+    ]
+    request = parameters.request(texts, wording["cue"], _BUDGET[classes])
     legal = {_in_words(sequence, wording): sequence for sequence in sequences}
-    answers = asking.ask(model, corpus, shown, request, lambda _: legal, _read)
+    answers = asking.ask_model(model, corpus, shown, request, lambda _: legal, _read)
     return answers.rename(columns={"chosen": "given"}).reindex(columns=_COLUMNS)
 
 
@@ -67,7 +69,7 @@ def by_sentence(trials: pd.DataFrame) -> pd.DataFrame:
     split = trials[["method", "set"]].assign(gold=trials["gold"].map(list), given=trials["given"].map(list))
     rows = split.explode(["gold", "given"], ignore_index=True)
     unread = rows["given"] == UNREAD
-    correct = asking.unless_missing(rows["gold"] == rows["given"], unread & (rows["method"] == "forced"))
+    correct = asking.mask_missing(rows["gold"] == rows["given"], unread & (rows["method"] == "forced"))
     return rows.assign(parsed=~unread, correct=correct)
 
 
@@ -97,7 +99,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
         for method, rows in trials.groupby("method", sort=False)
         for row in (
             *_accuracies(by_sentence(rows)),
-            *asking.endings(rows),
+            *asking.ending_shares(rows),
             *_sequence_shares(rows, forced=method == "forced"),
         )
     )
@@ -110,10 +112,10 @@ def _read(text: str, row: Any, cut_off: bool) -> str:
 def _accuracies(sentences: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
     parsed, chance = sentences[sentences["parsed"]], 1 / sentences["gold"].nunique()
     for measure, rows in (("accuracy", sentences), ("accuracy_parsed", parsed)):
-        yield "all", measure, asking.accuracy(rows, chance)
+        yield "all", measure, asking.accuracy_by_set(rows, chance)
         for initial, label in INITIALS.items():
             if len(of_class := rows[rows["gold"] == initial]):
-                yield label, measure, asking.accuracy(of_class)
+                yield label, measure, asking.accuracy_by_set(of_class)
     yield "all", "accuracy_pooled", proportion(parsed["correct"], chance)
     yield "all", "chance", Estimate(chance, n=sentences["set"].nunique())
     yield "all", "unparsed", clustered_proportion(~sentences["parsed"], sentences["set"])
@@ -158,7 +160,7 @@ def _in_words(sequence: str, wording: Wording) -> str:
 
 def _outcomes(trials: pd.DataFrame) -> pd.DataFrame:
     sentences = by_sentence(trials)
-    return choice.outcomes(sentences.assign(label=sentences["gold"].map(INITIALS)))
+    return choice.accuracy_outcomes(sentences.assign(label=sentences["gold"].map(INITIALS)))
 
 
 STUDY = Study(
@@ -171,9 +173,11 @@ STUDY = Study(
     recorded_trials=recorded_trials,
     summarise=summarise,
     parameters=asking.Asking,
-    materials=lambda corpus, parameters, _: {"wording": wording_of("rq1_identification", parameters.prompts)},
+    materials=lambda corpus, parameters, _: {
+        "wording": load_wording("rq1_identification", parameters.prompts)
+    },
     outcomes=_outcomes,
-    notes=asking.english_parser,
+    notes=asking.english_notes,
     storage=Storage(
         "rq1_identification",
         ("set", "method", "gold"),

@@ -38,7 +38,10 @@ from metaphorlib.studies.scoring import METHOD, quantile_rows, score_items, scor
 def by_set(trials: pd.DataFrame) -> pd.DataFrame:
     """A row per set in the corpus's order, and a column of perplexities for each class, present or not."""
     wide = pd.DataFrame(
-        {label: sets["perplexity"] for label, sets in contrast.by_label(trials, ["perplexity"]).items()}
+        {
+            label: sets["perplexity"]
+            for label, sets in contrast.set_means_by_label(trials, ["perplexity"]).items()
+        }
     )
     return wide.reindex(index=trials["set"].unique(), columns=list(LABELS)).rename_axis(
         index="set", columns="label"
@@ -91,7 +94,7 @@ def _trials(model: Model, corpus: Corpus, _: Parameters) -> pd.DataFrame:
 
 def _outcomes(trials: pd.DataFrame) -> pd.DataFrame:
     bits, literal = np.log2(trials["perplexity"]), trials["label"] == "literal"
-    return contrast.outcomes(trials.assign(method=METHOD, surprisal=bits, baseline=literal))
+    return contrast.surprisal_outcomes(trials.assign(method=METHOD, surprisal=bits, baseline=literal))
 
 
 STUDY = Study(

@@ -23,7 +23,7 @@ from metaphorlib.studies import asking, choice
 from metaphorlib.studies.answers import read_option
 from metaphorlib.studies.contract import Storage, Study, summary_of
 from metaphorlib.studies.scoring import score_items
-from metaphorlib.studies.wordings import Wording, wording_of
+from metaphorlib.studies.wordings import Wording, load_wording
 
 POSITIONS = range(1, 6)
 
@@ -35,14 +35,14 @@ def trials(
     model: Model, corpus: Corpus, parameters: asking.Asking, wording: Wording | None = None
 ) -> pd.DataFrame:
     """Ask in free text and, of a local model, by forced choice and by perplexity."""
-    wording, shown = wording or wording_of("rq2_choice", parameters.prompts), _every_position(corpus)
-    texts = [wording["text"].format(sentences=asking.numbered(options)) for options in shown["options"]]
+    wording, shown = wording or load_wording("rq2_choice", parameters.prompts), _every_position(corpus)
+    texts = [wording["text"].format(sentences=asking.numbered_list(options)) for options in shown["options"]]
     request, legal = (
-        parameters.laid_out(texts, wording["cue"], _BUDGET),
+        parameters.request(texts, wording["cue"], _BUDGET),
         {f" {one}": one for one in POSITIONS},
     )
-    answers = asking.ask(model, corpus, shown, request, lambda _: legal, _read)
-    frames = [choice.marked(answers)]
+    answers = asking.ask_model(model, corpus, shown, request, lambda _: legal, _read)
+    frames = [choice.mark_correct(answers)]
     # Many servers cannot score a text, so only local models are asked to.
     if {"choose", "score"} <= model.abilities:
         frames.append(_by_perplexity(score_items(model, corpus)))
@@ -72,7 +72,7 @@ def recorded_choices(model_id: str, corpus: Corpus) -> pd.DataFrame:
         }
         for name, record in recorded.choice(model_id, corpus)
     ]
-    return _together([choice.marked(pd.DataFrame(rows))])
+    return _together([choice.mark_correct(pd.DataFrame(rows))])
 
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
@@ -95,7 +95,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     """
     return summary_of(
         (method, *row)
-        for method, rows in choice.with_missing(trials).groupby("method", sort=False)
+        for method, rows in choice.mask_unread_choices(trials).groupby("method", sort=False)
         for row in (_once_each(rows) if method == "perplexity" else _accuracies(rows))
     )
 
@@ -112,14 +112,14 @@ def _once_each(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
 
 def _accuracies(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
     for group, rows in _groups(trials):
-        found = choice.accuracies(rows, CHANCE)
+        found = choice.choice_accuracies(rows, CHANCE)
         found["accuracy_pooled"] = proportion(rows["correct"].dropna(), CHANCE)
         yield from ((group, measure, found[measure]) for measure in sorted(found))
     by_kind = [trials[trials["kind"] == kind].dropna(subset="correct") for kind in KINDS]
     yield "all", "accuracy_gap", welch_test(*(rows.groupby("set")["correct"].mean() for rows in by_kind))
     yield "all", "accuracy_gap_pooled", welch_test(*(rows["correct"] for rows in by_kind))
-    yield from asking.endings(trials)
-    yield from choice.positions(trials.assign(options=len(POSITIONS)), rotated=False)
+    yield from asking.ending_shares(trials)
+    yield from choice.position_bias(trials.assign(options=len(POSITIONS)), rotated=False)
 
 
 def _groups(trials: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
@@ -160,9 +160,9 @@ STUDY = Study(
     recorded_trials=recorded_trials,
     summarise=summarise,
     parameters=asking.Asking,
-    materials=lambda corpus, parameters, _: {"wording": wording_of("rq2_choice", parameters.prompts)},
-    outcomes=lambda trials: choice.outcomes(choice.with_missing(trials), "kind"),
-    notes=asking.english_parser,
+    materials=lambda corpus, parameters, _: {"wording": load_wording("rq2_choice", parameters.prompts)},
+    outcomes=lambda trials: choice.accuracy_outcomes(choice.mask_unread_choices(trials), "kind"),
+    notes=asking.english_notes,
     storage=Storage(
         "rq2_choice", ("set", "method", "position"), ("chosen", "correct", "probability", "finish"), _restored
     ),

@@ -49,7 +49,7 @@ def by_question(trials: pd.DataFrame) -> pd.DataFrame:
     answers = trials[trials["correct"]].set_index("set")[["kind", "sentence", "perplexity"]]
     distractors = trials[~trials["correct"]].sort_values("perplexity", kind="stable")
     best = distractors.drop_duplicates("set").set_index("set")
-    rank = choice.places(trials["perplexity"], trials["set"])[trials["correct"]].to_numpy()
+    rank = choice.rank_options(trials["perplexity"], trials["set"])[trials["correct"]].to_numpy()
     return answers.assign(
         distractor=best["sentence"], distractor_perplexity=best["perplexity"], rank=rank, solved=rank == 1
     )
@@ -77,7 +77,7 @@ def _measures(questions: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
 
 def _outcomes(trials: pd.DataFrame) -> pd.DataFrame:
     questions = by_question(trials).reset_index()
-    return choice.outcomes(questions.assign(method=METHOD, correct=questions["solved"]), "kind")
+    return choice.accuracy_outcomes(questions.assign(method=METHOD, correct=questions["solved"]), "kind")
 
 
 STUDY = Study(

@@ -30,9 +30,9 @@ from metaphorlib.papers.prystawski.prompts import (
 from metaphorlib.papers.prystawski.summary import summarise
 from metaphorlib.studies import asking
 from metaphorlib.studies.answers import only_weighed
-from metaphorlib.studies.asking import USAGE
+from metaphorlib.studies.asking import USAGE_COLUMNS
 from metaphorlib.studies.contract import Storage, Study, outcomes_of
-from metaphorlib.studies.wordings import Wording, wording_of
+from metaphorlib.studies.wordings import Wording, load_wording
 
 # A letter needs its bracket or full stop, or "the answer is because" would count as b.
 _LETTER_AFTER_CUE = re.compile(r"""the (?:answer is|speaker is saying)[\s:*("“]+([a-d])[).]""", re.IGNORECASE)
@@ -82,7 +82,7 @@ def materials(corpus: Corpus, parameters: ParaphraseParameters, encoding: str | 
     """The wording, and the worked examples once the conditions are known to be among their rationales."""
     shots = load_shots(corpus.origin, parameters.rationales, encoding)
     chosen_conditions(parameters, shots)
-    return {"shots": shots, "wording": wording_of("cot_paraphrase", parameters.prompts)}
+    return {"shots": shots, "wording": load_wording("cot_paraphrase", parameters.prompts)}
 
 
 def live_trials(
@@ -151,11 +151,11 @@ def _ask(
     def read(text: str, _: Any, cut_off: bool) -> str | None:
         return read_letter(text, cut_off=cut_off)
 
-    answers = asking.ask(model, corpus, items, request, legal, read)
+    answers = asking.ask_model(model, corpus, items, request, legal, read)
     for row in answers.to_dict("records"):
         letter = row["chosen"] if pd.notna(row["chosen"]) else None
         yield _trial(row, condition, row["method"], row["answer"], letter) | {
-            name: row[name] for name in USAGE
+            name: row[name] for name in USAGE_COLUMNS
         }
 
 
@@ -181,7 +181,7 @@ def _trial(
         "letter": letter,
         "chosen": letter and item[f"option_{letter}"],
         "score": letter and item[f"score_{letter}"],
-    } | dict.fromkeys(USAGE)
+    } | dict.fromkeys(USAGE_COLUMNS)
 
 
 def _restored(numbers: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
@@ -197,7 +197,7 @@ def _restored(numbers: pd.DataFrame, corpus: Corpus) -> pd.DataFrame:
 
 def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     types = {"order": "Int64", "letter": "str", "chosen": "str", "score": float, "familiarity": float}
-    return pd.DataFrame(rows).astype(types | USAGE)
+    return pd.DataFrame(rows).astype(types | USAGE_COLUMNS)
 
 
 def _check_fit(
@@ -241,7 +241,7 @@ STUDY = Study(
     parameters=ParaphraseParameters,
     materials=materials,
     outcomes=lambda trials: outcomes_of(trials, "appropriateness", "score", "condition"),
-    notes=asking.english_parser,
+    notes=asking.english_notes,
     storage=Storage(
         "cot_paraphrase", ("set", "condition", "method"), ("letter", "score", "finish"), _restored
     ),

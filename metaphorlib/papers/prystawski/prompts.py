@@ -11,9 +11,9 @@ from metaphorlib.corpora.corpus import LETTERS, Corpus
 from metaphorlib.corpora.shots import best_answer, rationale_types
 from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.studies.asking import Prompted
-from metaphorlib.studies.wordings import Wording, wording_of
+from metaphorlib.studies.wordings import Wording, load_wording
 
-WORDING = wording_of("cot_paraphrase", None)
+WORDING = load_wording("cot_paraphrase", None)
 
 CONDITIONS = {
     "no_rationale": "No rationale",
@@ -103,7 +103,7 @@ def build_prompts(
     """
     if isinstance(parameters, dict):
         parameters = ParaphraseParameters.checked(parameters, "parameter")
-    wording = wording or wording_of("cot_paraphrase", parameters.prompts)
+    wording = wording or load_wording("cot_paraphrase", parameters.prompts)
     if parameters.shots > len(shots):
         raise MetaphorlibError(
             f"There are {len(shots)} worked examples for this data, so shots cannot be {parameters.shots}."

@@ -38,7 +38,7 @@ from metaphorlib.stats.control import slope
 from metaphorlib.stats.effects import paired_gain, welch_test
 from metaphorlib.stats.estimates import ALPHA, Estimate, proportion
 from metaphorlib.stats.ordinal import Fit, mean_score, ordinal_regression
-from metaphorlib.studies.asking import thinking
+from metaphorlib.studies.asking import thinking_shares
 from metaphorlib.studies.contract import summary_of
 
 LEVELS = len(LETTERS)
@@ -117,7 +117,7 @@ def _against_baseline(trials: pd.DataFrame, scores: pd.DataFrame) -> Iterator[tu
 def _describe(trials: pd.DataFrame) -> Iterator[tuple[str, Estimate]]:
     valid = trials.dropna(subset="score")
     yield "invalid", proportion(trials["score"].isna())
-    yield from thinking(trials, "response")
+    yield from thinking_shares(trials, "response")
     yield "appropriateness", mean_score(valid["score"], LEVELS)
     for score in range(1, LEVELS + 1):
         yield f"score_{score}", proportion(valid["score"] == score)
