@@ -4,10 +4,10 @@ from . import papers as papers
 from . import stats as stats
 from . import studies as studies
 from .corpora import load_corpus as load_corpus
-from .corpora.cells import separator_for as separator_for
 from .corpora.corpus import Corpus as Corpus
-from .corpora.items import four_terms as four_terms
-from .corpora.items import whole_texts as whole_texts
+from .corpora.corpus import four_terms as four_terms
+from .corpora.corpus import separator_for as separator_for
+from .corpora.corpus import whole_texts as whole_texts
 from .corpora.published import sat_ratings as sat_ratings
 from .corpora.shots import load_shots as load_shots
 from .errors import MetaphorlibError as MetaphorlibError

@@ -193,7 +193,7 @@ def _model_options(arguments: Namespace) -> dict[str, Any]:
 
 
 def _print_csv(table: "pd.DataFrame", for_excel: bool = True) -> None:
-    from metaphorlib.corpora.export import to_csv
+    from metaphorlib.corpora.formats import to_csv
 
     text = to_csv(table)
     # Excel needs a byte-order mark to read a file as UTF-8. A pipe or a terminal gets none.

@@ -7,8 +7,8 @@ from support.command import executed, in_process, small_book
 from support.tiny import Tiny
 
 from metaphorlib.corpora.cells import number_in
+from metaphorlib.corpora.corpus import sentence_item
 from metaphorlib.corpora.formats import read_text
-from metaphorlib.corpora.items import sentence_item
 from metaphorlib.studies.answers import read_choice, read_labels, read_option
 
 LONG = 300_000

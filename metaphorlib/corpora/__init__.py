@@ -1,34 +1,79 @@
-"""Published corpora, bundled starter sets and users' files, as tidy items."""
+"""Published corpora, bundled starter sets and users' files, as tidy items.
+
+A named corpus is one entry in `REGISTRY`. A user's file goes from `formats` (rows of cells) through `tables`
+(named columns) to `shapes` or `designs` (items), and `files` picks between those two.
+"""
 
 import os
 import sys
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from metaphorlib.corpora.corpus import Corpus, Kind
-from metaphorlib.corpora.files import converted, load_file
-from metaphorlib.corpora.further import FURTHER, load_further
-from metaphorlib.corpora.published import PUBLISHED, load_published
+from metaphorlib.corpora import published
+from metaphorlib.corpora.corpus import Corpus, Kind, Origin, converted
+from metaphorlib.corpora.files import load_file
+from metaphorlib.corpora.published import Contents
 from metaphorlib.corpora.reading import Columns, Reading
 from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.paths import DATA
 
-__all__ = ["NAMES", "Corpus", "load_corpus"]
+__all__ = ["NAMES", "REGISTRY", "Corpus", "load_corpus"]
 
-_STARTERS: dict[str, tuple[str, Kind]] = {
-    "starter-two-term": ("Starter sentences", "sentences"),
-    "starter-four-term": ("Starter four-term analogies", "sentences"),
-    "starter-analogies": ("Starter analogy questions", "analogies"),
-    "starter-paraphrases": ("Starter paraphrases", "paraphrases"),
-    "starter-conditions": ("Starter conditions", "contrast"),
-    "starter-questions": ("Starter questions", "choice"),
-}
 
-NAMES: dict[str, Kind] = {
-    **{name: source.kind for name, source in PUBLISHED.items()},
-    **{name: source.kind for name, source in FURTHER.items()},
-    **{name: kind for name, (_, kind) in _STARTERS.items()},
+class Entry(NamedTuple):
+    """Describes a named corpus, and says how to `read` it."""
+
+    title: str
+    kind: Kind
+    read: Callable[[], Contents]
+    licence: str
+    citation: str
+    origin: Origin = "published"
+
+
+def _starter(title: str, kind: Kind, file: str) -> Entry:
+    def read() -> Contents:
+        corpus = load_file(Reading(DATA / "starter" / file, verbatim=True), kind)
+        return Contents(corpus.items, corpus.extra, corpus.notes)
+
+    credit = "Bundled with metaphorlib; model-written and model-labelled"
+    return Entry(title, kind, read, "MIT", credit, "starter")
+
+
+_RELEASED = "as released by Boisson et al. (2024)"
+_CARDILLO = "CC BY-NC-SA 4.0", f"Cardillo et al. (2010, 2017), {_RELEASED}"
+_JANKOWIAK = "CC BY 4.0", f"Jankowiak (2020), {_RELEASED}"
+_SAT = "CC BY-NC-SA 4.0", "Turney (2006), with the labels of Boisson et al. (2024)"
+_KATZ = "MIT", "Katz et al. (1988), with the paraphrases written by Prystawski et al. (2022)"
+_MUNCH = "CC BY 4.0", "Tong et al. (2024), with sentences from the VU Amsterdam Metaphor Corpus"
+_METANOV = "MIT", "Momen et al. (2026); written by GPT-4o"
+_MABL = "MIT, in a file that names a boilerplate holder", "Kabra et al. (2023)"
+
+REGISTRY = {
+    "cardillo": Entry("Cardillo", "sentences", published.cardillo, *_CARDILLO),
+    "jankowiak": Entry("Jankowiak", "sentences", published.jankowiak, *_JANKOWIAK),
+    "sat": Entry("SAT*", "analogies", published.sat, *_SAT),
+    "katz": Entry("Katz", "paraphrases", partial(published.katz, "test"), *_KATZ),
+    "katz-dev": Entry("Katz (development split)", "paraphrases", partial(published.katz, "dev"), *_KATZ),
+    "katz-train": Entry("Katz (training split)", "paraphrases", partial(published.katz, "train"), *_KATZ),
+    "munch": Entry("MUNCH", "contrast", published.munch, *_MUNCH),
+    "metanov": Entry("METANOV", "contrast", published.metanov, *_METANOV),
+    "katz-statements": Entry("Katz's metaphors", "contrast", published.katz_statements, *_KATZ),
+    "figqa": Entry("Fig-QA", "choice", published.figqa, "MIT", "Liu et al. (2022), the development split"),
+    **{
+        f"mabl-{code}": Entry(f"MABL {language}", "choice", partial(published.mabl, code), *_MABL)
+        for code, language in published.LANGUAGES.items()
+    },
+    "starter-two-term": _starter("Starter sentences", "sentences", "two-term.csv"),
+    "starter-four-term": _starter("Starter four-term analogies", "sentences", "four-term.csv"),
+    "starter-analogies": _starter("Starter analogy questions", "analogies", "analogies.csv"),
+    "starter-paraphrases": _starter("Starter paraphrases", "paraphrases", "paraphrases.csv"),
+    "starter-conditions": _starter("Starter conditions", "contrast", "conditions.csv"),
+    "starter-questions": _starter("Starter questions", "choice", "questions.csv"),
 }
+NAMES: dict[str, Kind] = {name: entry.kind for name, entry in REGISTRY.items()}
 
 _BRING_GREEN = (
     "Green et al.'s (2010) stimuli are all rights reserved, so they cannot be downloaded here. Copy them "
@@ -48,9 +93,16 @@ def load_corpus(
     verbatim: bool = False,
     answers: str | None = None,
 ) -> Corpus:
-    """A corpus by name, such as `cardillo` or `starter-two-term`, or the stimuli in a file.
+    """Load a corpus by name, such as `cardillo` or `starter-two-term`, or the stimuli in a file.
 
     Whatever reading a file changes or assumes is printed, and kept in the corpus's `notes`.
+
+    >>> corpus = ml.load_corpus("starter-two-term", limit=1)
+    >>> corpus.items[["label", "sentence"]]
+          label                       sentence
+    0   literal  The passengers were pilgrims.
+    1  metaphor      The salmon were pilgrims.
+    2   anomaly   The fractions were pilgrims.
 
     Parameters
     ----------
@@ -74,34 +126,23 @@ def load_corpus(
     if limit is not None and (isinstance(limit, bool) or not isinstance(limit, int) or limit < 1):
         raise MetaphorlibError(f"The limit counts sets: give a whole number from 1 up, not {limit!r}.")
     if isinstance(name_or_file, str):
-        if name_or_file in NAMES:
+        if name_or_file in REGISTRY:
             if columns:
                 raise MetaphorlibError(f"--column is for your own files, and {name_or_file} is not one.")
             return converted(_load_named(name_or_file), kind).sample(limit)
         if name_or_file.lower() == "green":
             raise MetaphorlibError(_BRING_GREEN)
         if not set(name_or_file) & set("./\\"):
-            raise unknown("corpus", name_or_file, NAMES)
+            raise unknown("corpus", name_or_file, REGISTRY)
     path = Path(os.path.expanduser(name_or_file))  # noqa: PTH111 (pathlib fails on a name such as "~$a.xlsx")
-    corpus = converted(
-        load_file(Reading(path, encoding, labelled, columns or {}, verbatim, answers), kind), kind
-    )
+    reading = Reading(path, encoding, labelled, columns or {}, verbatim, answers)
+    corpus = converted(load_file(reading, kind), kind)
     for note in corpus.notes:
         print(f"Note on {corpus.title}: {note}", file=sys.stderr)
     return corpus.sample(limit)
 
 
 def _load_named(name: str) -> Corpus:
-    if name in PUBLISHED:
-        return load_published(name)
-    if name in FURTHER:
-        return load_further(name)
-    title, kind = _STARTERS[name]
-    return replace(
-        load_file(Reading(DATA / "starter" / f"{name.removeprefix('starter-')}.csv", verbatim=True), kind),
-        name=name,
-        title=title,
-        origin="starter",
-        licence="MIT",
-        citation="Bundled with metaphorlib; model-written and model-labelled",
-    )
+    title, kind, read, licence, citation, origin = REGISTRY[name]
+    items, extra, notes = read()
+    return Corpus(name, title, kind, origin, items, items["set"].nunique(), licence, citation, extra, notes)

@@ -1,27 +1,19 @@
-"""The labels, numbers and text in a file's cells, as researchers spell them."""
+"""The labels, numbers, text and names of sets in a file's cells, as researchers spell them."""
 
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 
-from metaphorlib.corpora.headings import plain
-from metaphorlib.corpora.shown import Formatted
+from metaphorlib.corpora.corpus import Item, separator_for
+from metaphorlib.corpora.formats import Formatted, plain
 from metaphorlib.corpora.tables import Problem, Row
-from metaphorlib.models.messages import Passage
-from metaphorlib.models.words import UNSPACED
 
 MAX_CHARACTERS = 2_000
 
+_NOT_METAPHOR = ("non-metaphoric", "non-metaphorical", "non-metaphor")
 LABEL_SPELLINGS = {
-    "literal": (
-        "literals",
-        "lit",
-        "non-metaphoric",
-        "non-metaphorical",
-        "non-metaphor",
-        "near",
-        "within-domain",
-    ),
+    "literal": ("literals", "lit", *_NOT_METAPHOR, "near", "within-domain"),
     "metaphor": ("metaphors", "metaphoric", "metaphorical", "met", "figurative", "far", "cross-domain"),
     "anomaly": ("anomalies", "anomalous", "anom", "ano", "nonsense", "nonsensical", "invalid", "incorrect"),
 }
@@ -32,6 +24,7 @@ _LABELS = {
 _NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)(e[+-]?\d+)?", re.IGNORECASE)
 _NO_NUMBER = {"", "na", "nan", "null", "none"}
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|ERROR)!)")
+_DITTO_MARKS = ('"', "''", "”", "〃")
 GARBLED = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffd]")
 
 
@@ -47,8 +40,12 @@ class Cells:
     def has(self, column: str) -> bool:
         return bool(self.row.cells.get(column))
 
+    def optional(self, column: str) -> str:
+        """Return the cell's text, or "" if it is empty."""
+        return self.text(column) if self.has(column) else ""
+
     def text(self, column: str) -> str:
-        """The cell as it is shown, on one line with single spaces. It may not be empty."""
+        """Return the cell as it is shown, on one line with single spaces. Report it if it is empty."""
         cell = self.row.cells.get(column, "")
         if isinstance(cell, Formatted):
             # A set's name is never read by a model, so any spelling of it will do.
@@ -75,7 +72,7 @@ class Cells:
         return text
 
     def label(self, allowed: tuple[str, ...], *, required: bool) -> str:
-        """One of `allowed`, or "" if the label is absent or wrong."""
+        """Return one of `allowed`, or "" if the label is absent or wrong."""
         word = self.row.cells.get("label", "")
         label = _LABELS.get(plain(word), "")
         if label in allowed:
@@ -86,7 +83,7 @@ class Cells:
         return ""
 
     def number(self, column: str) -> float:
-        """A number with a decimal point or comma, or NaN if there is none."""
+        """Return a number that has a decimal point or comma, or NaN if there is none."""
         word = self.row.cells.get(column, "")
         if (number := number_in(word)) is None:
             self.report(
@@ -95,31 +92,51 @@ class Cells:
         return math.nan if number is None else number
 
     def preceding(self, column: str, text: str) -> dict[str, str | None]:
-        """The `preceding` text, if any, and its `separator`: "" too if another cell joins it to `text` so."""
+        """Return any `preceding` text and its `separator`, which is "" if another cell joins the two so."""
         if not self.has(column):
             return {"preceding": None, "separator": None}
         before = self.text(column)
-        return {
-            "preceding": before,
-            "separator": "" if before + text in self.others else separator_for(before, text),
-        }
+        separator = "" if before + text in self.others else separator_for(before, text)
+        return {"preceding": before, "separator": separator}
 
 
-def separator_for(context: str, text: str) -> str | None:
-    """The `separator` of two texts: "" if they meet in a script without spaces, or None for the usual one."""
-    return "" if UNSPACED.search(context[-1:] + text[:1]) else None
+# An item, with the row that it was made from.
+ItemRow = tuple[Cells, Item]
 
 
-def after(preceding: object, text: str, separator: object = None) -> str:
-    """A text after what precedes it, as items give those. A missing value is anything that is not text."""
-    if not isinstance(preceding, str):
-        return text
-    given = separator if isinstance(separator, str) else separator_for(preceding, text)
-    return Passage(text, preceding, given).joined
+def set_names(rows: Sequence[Cells], required: bool = False) -> Iterator[tuple[str, Cells]]:
+    """Yield each row with its set's name, which several may share. If the file names none, use its place."""
+    named, name = required or any(cells.has("set") for cells in rows), ""
+    spellings: dict[str, str] = {}
+    for place, cells in enumerate(rows, 1):
+        if not named:
+            name = str(place)
+        # A name merged over several rows is only in the first.
+        elif not name or cells.row.cells["set"] not in ("", *_DITTO_MARKS):
+            name = cells.text("set")
+            name = spellings.setdefault(_set_key(name), name)
+        yield name, cells
+
+
+def _set_key(name: str) -> str:
+    """Return what the spellings of one name share: S1 is s 1, and 4 is 04 and 4.0, but 1.1 is not 1.10."""
+    word = unicodedata.normalize("NFKC", name).casefold()
+    if whole := re.fullmatch(r"0*(\d+)([.,]0{0,2}|\.0+)?", word):
+        return whole[1]
+    return re.sub(r"(?<!\d) | (?!\d)", "", word)
+
+
+def label_key(label: str) -> object:
+    """Return what a label's spellings share, which may differ in case, width, a stop or a number's form."""
+    word = unicodedata.normalize("NFKC", label).strip().casefold()
+    number = number_in(word)
+    if number is None or math.isnan(number):
+        return word.removesuffix(".") or word
+    return number
 
 
 def number_in(word: str) -> float | None:
-    """A cell's number, with a decimal point or comma; NaN if it is missing; None for other text."""
+    """Read a number with a decimal point or comma. Return NaN if it is missing, and None for other text."""
     digits = word.replace(",", ".").replace("−", "-")
     if _NUMBER.fullmatch(digits) and math.isfinite(float(digits)):
         return float(digits)

@@ -24,12 +24,12 @@ def _sources() -> pd.DataFrame:
 
 
 def manifest() -> pd.DataFrame:
-    """A row per released file, with the columns of data/sources.csv. Empty cells are ""."""
+    """Return a row per released file, with the columns of data/sources.csv. Empty cells are ""."""
     return _sources().copy()
 
 
 def fetch(path: str) -> Path:
-    """A local, verified copy of the file with this `path` in the manifest."""
+    """Return a local, verified copy of the file with this `path` in the manifest."""
     [(_, source)] = _sources()[_sources()["path"] == path].iterrows()
     mirror = os.environ.get("METAPHORLIB_MIRROR")
     return _from_mirror(Path(mirror).expanduser().resolve(), source) if mirror else _download(source)
@@ -65,7 +65,7 @@ def _download(source: pd.Series) -> Path:
 
 
 def _get(url: str, file: str, _: object) -> None:
-    """pooch's downloader, which outlasts a rate limit or a busy server. With no network it fails at once."""
+    """Download for pooch, and outlast a rate limit or a busy server. With no network, fail at once."""
     import requests
     from requests.adapters import HTTPAdapter, Retry
 

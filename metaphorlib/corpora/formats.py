@@ -1,42 +1,66 @@
-"""CSV, TSV, XLSX and plain text files as numbered rows of cells, within stated limits."""
+"""Text, CSV, XLSX and JSON files as numbered rows of cells, within stated limits, and a table as CSV."""
 
 import csv
 import io
+import json
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
+from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from metaphorlib.corpora.shown import Formatted, as_shown
+import pandas as pd
+
 from metaphorlib.errors import MetaphorlibError
 
 MAX_MEGABYTES = 20
 MAX_UNPACKED_MEGABYTES = 100
 MAX_ROWS = 50_000
 MAX_COLUMNS = 1_000
-ROWS_BEFORE_HEADER = 50
+# A title of 50 rows, and the header.
+TOP_ROWS = 51
+INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u00ad"))
 
 # A row has the number that the user sees. None is a cell with no plain value, such as a list.
 Record = tuple[int, list[str | None]]
-
+Pairs = list[tuple[str, str | None]]
 _Row = TypeVar("_Row")
+
+# Text, a currency such as [$€-407], or padding such as _) that may stand on either side of a format's digits.
+_TEXT = r'"([^"]*)"|\\(.)|\[\$([^-\]]*)[^\]]*\]|([$£€¥% ])|[_*].'
+_FORMAT = re.compile(
+    rf"(?P<before>(?:{_TEXT})*)(?P<groups>#,##)?(?P<whole>0+)(?:\.(?P<decimals>0+))?(?P<after>(?:{_TEXT})*)"
+)
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
+_SIGNED_NUMBER = re.compile(r"[-−+](([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?%?")
+
+
+def tidy(text: str | None) -> str:
+    """Compose a cell's accents, and remove its carriage returns, outer spaces and invisible marks."""
+    return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text or "").translate(INVISIBLE)).strip()
+
+
+@lru_cache(maxsize=4096)
+def plain(word: str) -> str:
+    """Return a heading or label without the case, spaces and punctuation in which its spellings differ."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", word).casefold())
 
 
 def _too_large(path: Path, limit: str) -> MetaphorlibError:
-    return MetaphorlibError(
-        f"{path.name} is over the limit of {limit}. Remove what is not needed, or split it."
-    )
+    remedy = "Remove what is not needed, or split it."
+    return MetaphorlibError(f"{path.name} is over the limit of {limit}. {remedy}")
 
 
 def within_limit(path: Path, rows: Iterable[_Row], spare: int = 0) -> list[_Row]:
-    """The rows, or a refusal as soon as there are too many. `spare` allows for a title and a header."""
-    kept: list[_Row] = []
-    for row in rows:
-        if len(kept) == MAX_ROWS + spare:
-            raise _too_large(path, f"{MAX_ROWS:,} rows")
-        kept.append(row)
+    """List the rows, or refuse as soon as there are too many. `spare` allows for a title and a header."""
+    kept = list(islice(rows, MAX_ROWS + spare + 1))
+    if len(kept) > MAX_ROWS + spare:
+        raise _too_large(path, f"{MAX_ROWS:,} rows")
     return kept
 
 
@@ -58,7 +82,7 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    """The file's text, with no byte-order mark and with plain line ends."""
+    """Return the file's text, with no byte-order mark and with plain line ends."""
     remedy = (
         f"{path.name} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding with "
         "--encoding: cp1252 for Excel's plain CSV in Western Europe and America, utf-16 for its Unicode Text."
@@ -79,12 +103,12 @@ def _line_ends(returns: re.Match[str]) -> str:
 
 
 def lines(path: Path, text: str) -> list[tuple[int, str]]:
-    """The lines that are not blank, with their numbers."""
+    """Return the lines that are not blank, with their numbers."""
     return within_limit(path, ((n, line) for n, line in enumerate(io.StringIO(text), 1) if line.strip()))
 
 
 def delimited(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterator[Record]:
-    """The rows that are not blank. Unless `strict`, reading stops quietly at a fault."""
+    """Yield the rows that are not blank. Unless `strict`, reading stops quietly at a fault."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
     number = 0
     try:
@@ -95,10 +119,9 @@ def delimited(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterato
     except csv.Error as error:
         if not strict:
             return
+        cause = "a cell opens"
         if "field limit" in str(error):
             cause = f"a cell is over the limit of {csv.field_size_limit():,} characters, or opens"
-        else:
-            cause = "a cell opens"
         raise MetaphorlibError(
             f"{path.name}, row {number + 1}: {cause} with a quotation mark but does not end with one. "
             'Put the whole cell in quotation marks, and double those inside it: "a ""quoted"" word".'
@@ -106,7 +129,7 @@ def delimited(path: Path, text: str, delimiter: str, *, strict: bool) -> Iterato
 
 
 def sheets(path: Path) -> dict[str, list[Record]]:
-    """The rows that are not blank in each visible sheet of a workbook."""
+    """Return the rows that are not blank in each visible sheet of a workbook."""
     content = _read_bytes(path)
     try:
         _check_workbook_size(path, content)
@@ -130,15 +153,13 @@ def sheets(path: Path) -> dict[str, list[Record]]:
 
 
 def _check_workbook_size(path: Path, content: bytes) -> None:
-    """Count before parsing, which takes many seconds at the limits."""
+    """Count the bytes and rows before parsing, which takes many seconds at the limits."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_MEGABYTES * 10**6:
             raise _too_large(path, f"{MAX_UNPACKED_MEGABYTES} MB when unpacked")
         for part in archive.namelist():
             rows = archive.read(part).split(b"</row>") if "worksheets/" in part else []
-            within_limit(
-                path, (row for row in rows if b"</v>" in row or b"</is>" in row), ROWS_BEFORE_HEADER + 1
-            )
+            within_limit(path, (row for row in rows if b"</v>" in row or b"</is>" in row), TOP_ROWS)
 
 
 def _check_sheet_width(path: Path, sheet: Any) -> None:
@@ -162,7 +183,7 @@ def _workbook(content: bytes, *, calculated: bool) -> Any:
 
 
 def _calculated_rows(content: bytes, title: str) -> Iterator[tuple[int, Any]]:
-    """A sheet with results in place of formulas. It is not opened unless a row is asked for."""
+    """Yield a sheet's rows with results in place of formulas. Nothing is opened until a row is needed."""
     yield from enumerate(_workbook(content, calculated=True)[title].iter_rows(), 1)
 
 
@@ -171,12 +192,13 @@ def _sheet_rows(path: Path, sheet: Any, results: Iterator[tuple[int, Any]]) -> I
         check_width(path, len(row))
         has_formula = any(cell.data_type == "f" for cell in row)
         values = next(found for place, found in results if place == number) if has_formula else row
-        cells = [_shown(cell, value) for cell, value in zip(row, values, strict=True)]
+        cells = [_workbook_cell(cell, value) for cell, value in zip(row, values, strict=True)]
         if any(cell is None or cell.strip() for cell in cells):
             yield number, cells
 
 
-def _shown(written: Any, calculated: Any) -> str | None:
+def _workbook_cell(written: Any, calculated: Any) -> str | None:
+    """Return a cell's text, or None for a formula with no saved result."""
     from openpyxl.utils.escape import unescape
 
     value = calculated.value
@@ -185,16 +207,142 @@ def _shown(written: Any, calculated: Any) -> str | None:
     if type(value) is int and re.fullmatch("0+", calculated.number_format):
         return str(value).zfill(len(calculated.number_format))
     if calculated.is_date and value is not None:
-        return Formatted(cell_text(value))
+        return Formatted(_plain_value(value))
     if type(value) in (int, float) and calculated.number_format.lower() not in ("general", "@"):
-        return Formatted(cell_text(value), as_shown(cell_text(value), calculated.number_format))
-    return unescape(cell_text(value))
+        return Formatted(_plain_value(value), as_shown(_plain_value(value), calculated.number_format))
+    return unescape(_plain_value(value))
 
 
-def cell_text(value: object) -> str:
+class Formatted(str):
+    """Holds the value of a number or date that has a format. `shown` is None unless that format is simple."""
+
+    shown: str | None
+
+    def __new__(cls, value: str, shown: str | None = None) -> Self:
+        cell = super().__new__(cls, value)
+        cell.shown = shown
+        return cell
+
+
+def as_shown(number: str, number_format: str) -> str | None:
+    """Write a number in a format of fixed decimals, with any percent or currency sign, or else give None."""
+    value, (first, *others) = Decimal(number), number_format.split(";")
+    parts = _FORMAT.fullmatch(first)
+    # Later sections of a format are for negative numbers, and then for zero.
+    if not parts or (value < 0 and others) or (value == 0 and others[1:]):
+        return None
+    before, after = ("".join(map("".join, re.findall(_TEXT, parts[side]))) for side in ("before", "after"))
+    if any(sign == "%" for *_, sign in re.findall(_TEXT, first)):
+        value *= 100
+    decimals = len(parts["decimals"] or "")
+    rounded = abs(value).quantize(Decimal(10) ** -decimals, ROUND_HALF_UP, Context(prec=400))
+    width = len(parts["whole"]) + (decimals + 1 if decimals else 0)
+    digits = f"{rounded:,f}" if parts["groups"] else f"{rounded:f}".zfill(width)
+    return f"{'-' if value < 0 else ''}{before}{digits}{after}".strip()
+
+
+def _plain_value(value: object) -> str:
     """Write a plain value as a spreadsheet does."""
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):
         return f"{value:.15g}"  # the precision of a spreadsheet
     return "" if value is None else str(value)
+
+
+def json_rows(path: Path, text: str, options: str | None = None) -> Iterator[tuple[int, Pairs]]:
+    """Yield each object's number, and its keys with their values. Numbers keep their spelling.
+
+    A list of options becomes a column for each. `options` is its key, if that is not a usual one.
+    """
+    for number, pairs in _json_objects(path, text):
+        if not isinstance(pairs, tuple):
+            raise MetaphorlibError(
+                f"{path.name}, row {number}: this is not a JSON object. JSON Lines has a whole object "
+                'on each line, such as {"set": "1", "label": "literal", "sentence": "Oak is a wood."}'
+            )
+        cells: Pairs = []
+        for key, value in pairs:
+            if isinstance(value, list) and value and options and plain(key) == plain(options):
+                cells += [(key, _json_cell(value[0])), *_numbered_options(value)[1:]]
+            elif isinstance(value, list) and plain(key) in ("choices", "options"):
+                cells += _numbered_options(value)
+            elif isinstance(value, tuple) and key == "target_scores":
+                cells += _numbered_options([option for option, _ in value])
+                cells.append(("answer", _best_option(path, number, value)))
+            else:
+                cells.append((key, _json_cell(value)))
+        yield number, cells
+
+
+def _json_objects(path: Path, text: str) -> list[tuple[int, Any]]:
+    may_be_whole = path.suffix.lower() == ".json"
+    whole = _parse_json(text) if may_be_whole else None
+    if isinstance(whole, tuple) and isinstance((task := dict(whole)).get("examples"), list):
+        prefix = (("preceding", task["task_prefix"]),) if task.get("task_prefix") else ()
+        whole = [prefix + one if isinstance(one, tuple) else one for one in task["examples"]]
+    if isinstance(whole, list):
+        return within_limit(path, enumerate(whole, 1))
+    objects = [(number, _parse_json(line.lstrip("\ufeff"))) for number, line in lines(path, text)]
+    if may_be_whole and objects and objects[0][1] is None:
+        fault = "is not valid JSON" if whole is None else "has no list of 'examples'"
+        raise MetaphorlibError(
+            f"{path.name} {fault}. Give a list of objects, an object on each line, or a BIG-bench task."
+        )
+    return objects
+
+
+def _parse_json(text: str) -> Any:
+    """Parse JSON with each object as a tuple of its pairs, so that a repeated key shows, or give None."""
+    try:
+        return json.loads(
+            text,
+            object_pairs_hook=tuple,
+            parse_int=str,
+            parse_float=str,
+            parse_constant=lambda word: None if word == "NaN" else word,
+        )
+    except (ValueError, RecursionError):
+        return None
+
+
+def _numbered_options(options: list[Any]) -> Pairs:
+    return [(f"option {place}", _json_cell(option)) for place, option in enumerate(options, 1)]
+
+
+def _best_option(path: Path, number: int, scored: tuple[tuple[str, Any], ...]) -> str:
+    """Name the option with the highest score, in a form that cannot be taken for a number or for its text."""
+    try:
+        scores = [float(score) for _, score in scored]
+        [place] = [place for place, score in enumerate(scores) if score == max(scores)]
+    except (TypeError, ValueError):
+        raise MetaphorlibError(
+            f"{path.name}, row {number}: 'target_scores' must give one option a higher number than the rest."
+        ) from None
+    return f"option {chr(ord('a') + place)}"
+
+
+def _json_cell(value: Any) -> str | None:
+    return None if isinstance(value, list | tuple) else _plain_value(value)
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """Write a table without its index. Text that a spreadsheet would run as a formula follows an apostrophe.
+
+    Text that is only a number, such as "-0.14" or "−5%", is no formula, and is written as that number.
+    """
+    # Cell by cell as objects, as mapping would turn whole numbers beside a missing value into floats.
+    cells = [[_no_formula(cell) for cell in row] for row in frame.itertuples(index=False, name=None)]
+    table = pd.DataFrame(cells, columns=[_no_formula(name) for name in frame.columns], dtype=object)
+    return table.to_csv(index=False, lineterminator="\n")
+
+
+def _no_formula(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    if _SIGNED_NUMBER.fullmatch(cell.strip()):
+        # Only our own tables write a true minus. In a user's "-1,234", the comma may be decimal.
+        return cell.strip().replace("−", "-").replace(",", "") if "−" in cell else cell.strip()
+    # A lone carriage return is not quoted by Python 3.11's csv module, and would start a new row.
+    text = re.sub(r"\r\n?", "\n", cell)
+    return f"'{text}" if _FORMULA.match(text) else text

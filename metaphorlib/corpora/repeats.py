@@ -8,11 +8,8 @@ from itertools import groupby
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from metaphorlib.corpora.cells import Cells
-from metaphorlib.corpora.corpus import LETTERS, Kind
-from metaphorlib.corpora.items import Item
-
-Made = Sequence[tuple[Cells, Item]]
+from metaphorlib.corpora.cells import Cells, ItemRow
+from metaphorlib.corpora.corpus import LETTERS, Item, Kind
 
 # So large a share of a file's stimuli may overlap or disagree by accident. More is a matter of its design.
 _ACCIDENTAL_SHARE = 0.05
@@ -20,7 +17,7 @@ _ACCIDENTAL_SHARE = 0.05
 
 @dataclass(eq=False)
 class Stimulus:
-    """One sentence, or one question with its options.
+    """Holds one sentence, or one question with its options.
 
     `places` are those of its items among all that the file gives, and `set` is the one that it ends up in.
     `text` and `answer` are `folded`, as is `detail`: the critical word and its place, or the options.
@@ -44,13 +41,13 @@ class Stimulus:
         return str(self.item.get("kind", self.item.get("label", "")))
 
     @property
-    def whole(self) -> Hashable:
-        """What its copies share."""
+    def copy_key(self) -> Hashable:
+        """Return what its copies share."""
         return self.text, self.detail, self.answer, self.label
 
     @property
-    def core(self) -> Hashable:
-        """What its partial copies share too, though they have another critical word or wrong options."""
+    def overlap_key(self) -> Hashable:
+        """Return what its partial copies share, whose critical word or wrong options may differ."""
         return self.text, self.answer or self.label
 
 
@@ -59,17 +56,17 @@ def folded(text: str | None) -> str:
     return "".join((text or "").casefold().split()).removesuffix(".")
 
 
-def distinct_stimuli(kind: Kind, made: Made, notes: list[str]) -> list[Stimulus]:
+def distinct_stimuli(kind: Kind, made: Sequence[ItemRow], notes: list[str]) -> list[Stimulus]:
     """Return each stimulus once, with its `copies`. What cannot be merged is reported on its row."""
     stimuli = list(_stimuli(kind, made))
-    any_sets = kind in ("contrast", "choice")
-    if any_sets:
+    general_design = kind in ("contrast", "choice")
+    if general_design:
         _join_overlapping_sets(stimuli)
     else:
         _join_equal_sets(stimuli)
     firsts: dict[Hashable, Stimulus] = {}
     for one in stimuli:
-        firsts.setdefault((one.set, one.whole), one).copies.append(one)
+        firsts.setdefault((one.set, one.copy_key), one).copies.append(one)
     distinct = list(firsts.values())
 
     if repeats := [one for one in stimuli if not one.copies]:
@@ -83,9 +80,9 @@ def distinct_stimuli(kind: Kind, made: Made, notes: list[str]) -> list[Stimulus]
             f"Sets that remain: {len({one.set for one in distinct}):,}."
         )
     if kind == "choice":
-        distinct = _without_slips(distinct, notes)
+        distinct = _without_contradictions(distinct, notes)
     _check_agreement(distinct, notes)
-    if not any_sets:
+    if not general_design:
         _check_set_sizes(kind, distinct)
         _check_overlap(distinct, notes)
     return distinct
@@ -122,7 +119,7 @@ def averaged(table: pd.DataFrame, stimuli: Sequence[Stimulus]) -> pd.DataFrame:
     return merged.reset_index(drop=True)
 
 
-def _stimuli(kind: Kind, made: Made) -> Iterator[Stimulus]:
+def _stimuli(kind: Kind, made: Sequence[ItemRow]) -> Iterator[Stimulus]:
     has_options = kind in ("analogies", "choice")
     for _, group in groupby(range(len(made)), lambda place: made[place][0] if has_options else place):
         places = list(group)
@@ -148,7 +145,7 @@ def _join_overlapping_sets(stimuli: Sequence[Stimulus]) -> None:
     sets = DisjointSet(one.set for one in stimuli)
     first_sets: dict[Hashable, str] = {}
     for one in stimuli:
-        sets.merge(one.set, first_sets.setdefault(one.core, one.set))
+        sets.merge(one.set, first_sets.setdefault(one.overlap_key, one.set))
     names: dict[str, str] = {}
     for one in stimuli:
         one.set = names.setdefault(sets[one.set], one.set)
@@ -158,22 +155,22 @@ def _join_equal_sets(stimuli: Sequence[Stimulus]) -> None:
     """Give the sets that hold the very same stimuli the name of the first of them."""
     contents = defaultdict(set)
     for one in stimuli:
-        contents[one.set].add(one.whole)
+        contents[one.set].add(one.copy_key)
     firsts: dict[Hashable, str] = {}
     names = {name: firsts.setdefault(frozenset(held), name) for name, held in contents.items()}
     for one in stimuli:
         one.set = names[one.set]
 
 
-def _without_slips(distinct: list[Stimulus], notes: list[str]) -> list[Stimulus]:
+def _without_contradictions(distinct: list[Stimulus], notes: list[str]) -> list[Stimulus]:
     """Leave out the questions that a file gives with two different answers, if they are only a few."""
     answers = defaultdict(set)
     for one in distinct:
         answers[one.text, one.detail].add(one.answer)
-    slips = [one for one in distinct if len(answers[one.text, one.detail]) > 1]
-    if not slips or len(slips) > _ACCIDENTAL_SHARE * len(distinct):
+    contradictory = [one for one in distinct if len(answers[one.text, one.detail]) > 1]
+    if not contradictory or len(contradictory) > _ACCIDENTAL_SHARE * len(distinct):
         return distinct
-    rows = ", ".join(str(one.row) for one in slips)
+    rows = ", ".join(str(one.row) for one in contradictory)
     notes.append(f"Questions that are given with two different answers are left out: rows {rows}.")
     return [one for one in distinct if len(answers[one.text, one.detail]) == 1]
 
@@ -186,7 +183,7 @@ def _check_agreement(distinct: Sequence[Stimulus], notes: list[str]) -> None:
         # A sentence's case counts here, since it can be what sets two conditions apart.
         typed = None if one.answer else one.item.get("sentence")
         first = firsts.setdefault((one.text, one.detail, typed), one)
-        if first.whole == one.whole:
+        if first.copy_key == one.copy_key:
             continue
         same_set = first.item["set"] == one.item["set"] if one.answer else first.set == one.set
         if first.answer != one.answer:
@@ -223,7 +220,7 @@ def _check_overlap(distinct: Sequence[Stimulus], notes: list[str]) -> None:
     firsts: dict[Hashable, Stimulus] = {}
     shared = {}
     for one in distinct:
-        if (first := firsts.setdefault(one.core, one)).set != one.set:
+        if (first := firsts.setdefault(one.overlap_key, one)).set != one.set:
             shared[one.set] = one, first
     if len(shared) > _ACCIDENTAL_SHARE * len({one.set for one in distinct}):
         for one, first in shared.values():

@@ -5,24 +5,29 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from itertools import permutations
+from pathlib import Path
 from typing import NamedTuple
 
 from metaphorlib.corpora import formats
-from metaphorlib.corpora.cells import LABEL_SPELLINGS, Cells
-from metaphorlib.corpora.corpus import LABELS, Corpus, Kind
-from metaphorlib.corpora.headings import Layout, NoHeaderError, plain, tidy
-from metaphorlib.corpora.items import Item, analogy_items, four_terms, paraphrase_item, sentence_item
+from metaphorlib.corpora.cells import LABEL_SPELLINGS, Cells, ItemRow, set_names
+from metaphorlib.corpora.corpus import (
+    LABELS,
+    Corpus,
+    Kind,
+    analogy_items,
+    four_terms,
+    paraphrase_item,
+    sentence_item,
+)
+from metaphorlib.corpora.formats import plain, tidy
 from metaphorlib.corpora.reading import COMMON_SPELLINGS, Reading
 from metaphorlib.corpora.repeats import folded
-from metaphorlib.corpora.tables import Row, Table, refuse
+from metaphorlib.corpora.tables import Layout, NoHeaderError, Table, refuse
 from metaphorlib.errors import MetaphorlibError
-
-Made = Iterator[tuple[Cells, Item]]
 
 _PAIRS = [(f"C{option}", f"D{option}") for option in range(1, 6)]
 _OPTION_TERMS = [term for pair in _PAIRS for term in pair]
 _PARAPHRASES = {score: f"paraphrase_{score}" for score in (4, 3, 2, 1)}
-_DITTO_MARKS = ('"', "''", "”", "〃")
 
 SPELLINGS: dict[str, Sequence[str]] = {
     **COMMON_SPELLINGS,
@@ -44,36 +49,14 @@ _ORDERS = [(4, *rest)[turn:] + (4, *rest)[:turn] for rest in permutations((3, 2,
 
 
 def _one_set_a_row(rows: Sequence[Cells]) -> Iterator[tuple[str, Cells]]:
-    """Each row with its set's name, which is its place if the file names none."""
+    """Yield each row with its set's name, which is its place if the file names none."""
     named = any(cells.has("set") for cells in rows)
     for place, cells in enumerate(rows, 1):
         yield cells.text("set") if named else str(place), cells
 
 
-def set_names(rows: Sequence[Cells], required: bool = False) -> Iterator[tuple[str, Cells]]:
-    """Each row with its set's name, which several may share. If the file names none, that is its place."""
-    named, name = required or any(cells.has("set") for cells in rows), ""
-    spellings: dict[str, str] = {}
-    for place, cells in enumerate(rows, 1):
-        if not named:
-            name = str(place)
-        # A name merged over several rows is only in the first.
-        elif not name or cells.row.cells["set"] not in ("", *_DITTO_MARKS):
-            name = cells.text("set")
-            name = spellings.setdefault(_set_key(name), name)
-        yield name, cells
-
-
-def _set_key(name: str) -> str:
-    """Return what the spellings of one name share: S1 is s 1, and 4 is 04 and 4.0, but 1.1 is not 1.10."""
-    word = unicodedata.normalize("NFKC", name).casefold()
-    if whole := re.fullmatch(r"0*(\d+)([.,]0{0,2}|\.0+)?", word):
-        return whole[1]
-    return re.sub(r"(?<!\d) | (?!\d)", "", word)
-
-
 def _sets_of_rows(rows: Sequence[Cells], labelled: bool) -> Iterator[tuple[str, str, Cells]]:
-    """Each row with its set's name and its label. Every set must have the same labels."""
+    """Yield each row with its set's name and its label. Every set must have the same labels."""
     sets: dict[str, list[tuple[str, Cells]]] = {}
     for name, cells in set_names(rows, required=labelled):
         label = cells.label(LABELS, required=labelled)
@@ -98,19 +81,19 @@ def _halves(cells: Cells, sentence: str) -> tuple[str, str] | None:
     return halves
 
 
-def _long(rows: Sequence[Cells], labelled: bool) -> Made:
+def _long(rows: Sequence[Cells], labelled: bool) -> Iterator[ItemRow]:
     for name, label, cells in _sets_of_rows(rows, labelled):
         sentence = cells.text("sentence")
         yield cells, sentence_item(name, label, sentence, cells.number("rating"), _halves(cells, sentence))
 
 
-def _four_term(rows: Sequence[Cells], labelled: bool) -> Made:
+def _four_term(rows: Sequence[Cells], labelled: bool) -> Iterator[ItemRow]:
     for name, label, cells in _sets_of_rows(rows, labelled):
         sentence, *halves = four_terms(*map(cells.text, "ABCD"))
         yield cells, sentence_item(name, label, sentence, cells.number("rating"), halves)
 
 
-def _wide(rows: Sequence[Cells], labelled: bool) -> Made:
+def _wide(rows: Sequence[Cells], labelled: bool) -> Iterator[ItemRow]:
     labels = LABELS if any(cells.has("anomaly") for cells in rows) else LABELS[:2]
     for name, cells in _one_set_a_row(rows):
         given = [label for label in labels if labelled or cells.has(label)]
@@ -118,7 +101,7 @@ def _wide(rows: Sequence[Cells], labelled: bool) -> Made:
             yield cells, sentence_item(name, label, cells.text(label), cells.number(f"{label} rating"))
 
 
-def _analogies(rows: Sequence[Cells], labelled: bool) -> Made:
+def _analogies(rows: Sequence[Cells], labelled: bool) -> Iterator[ItemRow]:
     for name, cells in _one_set_a_row(rows):
         kind = cells.label(LABELS[:2], required=labelled)
         stem, *pairs = ((cells.text(first), cells.text(second)) for first, second in [("A", "B"), *_PAIRS])
@@ -127,10 +110,11 @@ def _analogies(rows: Sequence[Cells], labelled: bool) -> Made:
         if not found:
             cells.report(f"the answer is {answer[:40]!r}. Give the right option's number, from 1 to 5.")
         right = "12345abcde".index(found[1]) % 5 + 1 if found else 0
-        yield from ((cells, item) for item in analogy_items(name, kind, stem, pairs, right))
+        for item in analogy_items(name, kind, stem, pairs, right):
+            yield cells, item
 
 
-def _paraphrases(rows: Sequence[Cells], labelled: bool) -> Made:
+def _paraphrases(rows: Sequence[Cells], labelled: bool) -> Iterator[ItemRow]:
     metaphors = [(name, cells.text("statement"), cells) for name, cells in _one_set_a_row(rows)]
     spellings: dict[str, str] = {}
     for _, statement, _ in metaphors:
@@ -146,35 +130,32 @@ def _paraphrases(rows: Sequence[Cells], labelled: bool) -> Made:
 
 class _Shape(NamedTuple):
     kind: Kind
-    read: Callable[[Sequence[Cells], bool], Made]
+    read: Callable[[Sequence[Cells], bool], Iterator[ItemRow]]
     optional: Sequence[str] = ()
     # A heading that would otherwise be ignored though it holds stimuli, and what to say about it.
-    suspect: str = "(?!)"
+    suspect: str = ""
     advice: str = ""
 
 
 _LONG = _Shape("sentences", _long, ("label", "rating", "context", "target"))
+_WIDE_OPTIONAL = ("anomaly", *(f"{label} rating" for label in LABELS))
+_WIDE = _Shape("sentences", _wide, _WIDE_OPTIONAL, "ann?om.{0,7}", "Call the anomalies' column 'anomaly'.")
 _FOUR_TERM = _Shape("sentences", _four_term, ("label", "rating"))
 _ANALOGIES = _Shape("analogies", _analogies, ("label",), r"[cd]\d+", "A question has exactly five options.")
+_GRADED = _Shape(
+    "paraphrases",
+    _paraphrases,
+    ("familiarity",),
+    r"paraphrase\d+",
+    "A statement has exactly four paraphrases.",
+)
 
 _SHAPES: dict[Layout, _Shape] = {
     ("set", "label", "sentence"): _LONG,
-    ("literal", "metaphor"): _Shape(
-        "sentences",
-        _wide,
-        ("anomaly", *(f"{label} rating" for label in LABELS)),
-        "ann?om.{0,7}",
-        "Call the anomalies' column 'anomaly'.",
-    ),
+    ("literal", "metaphor"): _WIDE,
     ("set", "label", *"ABCD"): _FOUR_TERM,
     ("label", "A", "B", *_OPTION_TERMS, "answer"): _ANALOGIES,
-    ("statement", *_PARAPHRASES.values()): _Shape(
-        "paraphrases",
-        _paraphrases,
-        ("familiarity",),
-        r"paraphrase\d+",
-        "A statement has exactly four paraphrases.",
-    ),
+    ("statement", *_PARAPHRASES.values()): _GRADED,
 }
 _UNLABELLED_SHAPES: dict[Layout, _Shape] = {
     **_SHAPES,
@@ -187,40 +168,40 @@ _UNLABELLED_SHAPES: dict[Layout, _Shape] = {
 
 
 def shape_table(reading: Reading) -> Table:
-    """The table of whichever shape fits the file."""
+    """Read the table of whichever shape fits the file."""
     is_text = reading.path.suffix.lower() == ".txt"  # also the ending of a spreadsheet's tab-separated text
     layouts = list(_SHAPES if reading.labelled else _UNLABELLED_SHAPES)
-    chosen = {role: headings[0] for role, headings in reading.roles(SPELLINGS).items()}
     try:
         # A header of one word is the last resort, as a title or a sentence may look like it.
-        return reading.table([one for one in layouts if len(one) > 1], SPELLINGS, chosen)
+        return reading.table([one for one in layouts if len(one) > 1], SPELLINGS)
     except NoHeaderError as error:
         if reading.labelled and is_text:
             raise NoHeaderError(f"{error}\nOnly `score` takes plain text, which has no labels.") from None
         if reading.labelled:
             raise
-    return _plain_text(reading) if is_text and not chosen else reading.table(layouts, SPELLINGS, chosen)
+    if is_text and not reading.roles(SPELLINGS):
+        return _plain_text(reading.path, reading.encoding)
+    return reading.table(layouts, SPELLINGS)
 
 
-def _plain_text(reading: Reading) -> Table:
-    name, lines = (
-        reading.path.name,
-        formats.lines(reading.path, formats.read_text(reading.path, reading.encoding)),
-    )
-    rows = [Row(number, {"sentence": text}) for number, line in lines if (text := tidy(line))]
-    if not rows:
-        raise MetaphorlibError(f"{name} is empty.")
+def _plain_text(path: Path, encoding: str | None) -> Table:
+    """Read a sentence from each line."""
+    lines = [(number, tidy(line)) for number, line in formats.lines(path, formats.read_text(path, encoding))]
+    if not any(line for _, line in lines):
+        raise MetaphorlibError(f"{path.name} is empty.")
     tabbed = "it has a tab inside it. Remove that or, if the file is a table, give it a header."
-    refuse(name, ((row.number, tabbed) for row in rows if "\t" in row.cells["sentence"]))
-    return Table(name, ("sentence",), {"sentence": ""}, [], rows)
+    refuse(path.name, [(number, tabbed) for number, line in lines if "\t" in line])
+    return Table(
+        path.name, ("sentence",), [""], {"sentence": 0}, [(at, [line]) for at, line in lines if line]
+    )
 
 
 def read_shape(reading: Reading) -> Corpus:
-    """The stimuli in a file of any of these shapes."""
+    """Read the stimuli in a file of any of these shapes."""
     table = shape_table(reading)
     shape = _UNLABELLED_SHAPES[table.layout]
     for heading, _ in table.others:
-        if re.fullmatch(shape.suspect, plain(heading)):
+        if shape.suspect and re.fullmatch(shape.suspect, plain(heading)):
             raise MetaphorlibError(
                 f"{table.name} has a column {heading!r} that would not be read. {shape.advice}"
             )
@@ -228,7 +209,7 @@ def read_shape(reading: Reading) -> Corpus:
         raise MetaphorlibError(
             f"{table.name}: the papers' {shape.kind} have no preceding text. Rename that column."
         )
-    table = table.without(*table.columns.keys() - {*table.layout, *shape.optional, "set", "preceding"})
+    table = table.keeping({*table.layout, *shape.optional, "set", "preceding"})
     made = list(shape.read(reading.rows(table), reading.labelled))
     if any(cells.has("preceding") for cells, _ in made):
         made = [(cells, item | cells.preceding("preceding", item["sentence"])) for cells, item in made]

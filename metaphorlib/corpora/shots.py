@@ -10,9 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from metaphorlib.corpora.corpus import LETTERS, Origin
+from metaphorlib.corpora.corpus import LETTERS, Item, Origin, as_frame, paraphrase_item
 from metaphorlib.corpora.download import fetch
-from metaphorlib.corpora.items import Item, as_frame, paraphrase_item
 from metaphorlib.corpora.published import katz_item
 from metaphorlib.corpora.tables import Problem, Row, read_table, refuse
 from metaphorlib.errors import MetaphorlibError
@@ -34,27 +33,32 @@ _ENDING = re.compile(r"the (?:speaker is saying|answer is) \{answer\}\.?\Z", re.
 def load_shots(
     origin: Origin, rationales: str | PathLike[str] | None = None, encoding: str | None = None
 ) -> pd.DataFrame:
-    """A row per worked example: the columns of a paraphrase item, then one for each type of rationale.
+    """Return a row per worked example: the columns of a paraphrase item, then one for each type of rationale.
 
     Published corpora get Prystawski et al.'s eleven examples, and all others the starter ones.
     `rationales` is a file with a column `set` and a column for each further type.
+
+    >>> list(ml.load_shots("starter"))[-4:]
+    ['non_explanation', 'subject_object', 'qud', 'similarity']
     """
     shots = _katz() if origin == "published" else _starter()
-    return shots if rationales is None else shots.join(_added(Path(rationales).expanduser(), encoding, shots))
+    if rationales is None:
+        return shots
+    return shots.join(_users_rationales(Path(rationales).expanduser(), encoding, shots))
 
 
 def rationale_types(shots: pd.DataFrame) -> list[str]:
-    """The names of the columns that hold rationales."""
+    """Return the names of the columns that hold rationales."""
     return [column for column in shots if column not in _ITEM_COLUMNS]
 
 
 def best_letter(item: Mapping[str, Any]) -> str:
-    """The letter of an item's best paraphrase."""
+    """Return the letter of an item's best paraphrase."""
     return max(LETTERS, key=lambda letter: item[f"score_{letter}"])
 
 
 def best_answer(item: Mapping[str, Any]) -> str:
-    """The best paraphrase after its letter, as in "b) Deadlines are dangerous."."""
+    """Return the best paraphrase after its letter, as in "b) Deadlines are dangerous."."""
     letter = best_letter(item)
     return f"{letter}) {item[f'option_{letter}']}"
 
@@ -80,15 +84,15 @@ def _starter() -> pd.DataFrame:
         scores.insert(place % len(LETTERS), 4)
         options = [row[f"paraphrase_{score}"] for score in scores]
         item = paraphrase_item(row["set"], row["statement"], options, scores, math.nan)
-        shots.append(item | {name: _answered(row[name], item) for name in _KATZ_COLUMNS})
+        shots.append(item | {name: _with_answer(row[name], item) for name in _KATZ_COLUMNS})
     return as_frame(shots)
 
 
-def _answered(rationale: str, item: Item) -> str:
+def _with_answer(rationale: str, item: Item) -> str:
     return re.sub(r"\{answer\}\.?", lambda _: best_answer(item), rationale)
 
 
-def _added(path: Path, encoding: str | None, shots: pd.DataFrame) -> pd.DataFrame:
+def _users_rationales(path: Path, encoding: str | None, shots: pd.DataFrame) -> pd.DataFrame:
     table = read_table(path, encoding, layouts=[["set"]])
     types = [column for column in table.columns if column != "set"]
     if not types:
@@ -106,7 +110,7 @@ def _added(path: Path, encoding: str | None, shots: pd.DataFrame) -> pd.DataFram
             f"{table.name} needs a row for every worked example of this data. It lacks: {', '.join(missing)}."
         )
     return pd.DataFrame(
-        {name: _answered(written[shot["set"]][name], shot) for name in types}
+        {name: _with_answer(written[shot["set"]][name], shot) for name in types}
         for shot in shots.to_dict("records")
     )
 

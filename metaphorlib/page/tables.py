@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaphorlib.corpora.export import to_csv
+from metaphorlib.corpora.formats import to_csv
 from metaphorlib.errors import unknown
 from metaphorlib.page.numbers import level
 from metaphorlib.page.output import emit, framed, html_text, script_json

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from metaphorlib.corpora.headings import NoHeaderError, plain
-from metaphorlib.corpora.tables import SUFFIXES, Problem, Table, read_table, refuse
+from metaphorlib.corpora.formats import plain
+from metaphorlib.corpora.tables import SUFFIXES, NoHeaderError, Problem, Table, read_table, refuse
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.papers.starter_results import starter_tasks
 

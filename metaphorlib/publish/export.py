@@ -10,7 +10,7 @@ import vl_convert
 
 from metaphorlib.charts import estimates
 from metaphorlib.charts.rendering import for_print
-from metaphorlib.corpora.export import to_csv
+from metaphorlib.corpora.formats import to_csv
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.cache import key_of
 from metaphorlib.page.numbers import level, p_value

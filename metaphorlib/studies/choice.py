@@ -19,8 +19,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from metaphorlib.corpora.corpus import Corpus
-from metaphorlib.corpora.items import whole_texts
+from metaphorlib.corpora.corpus import Corpus, whole_texts
 from metaphorlib.models.base import Model
 from metaphorlib.stats.clustered import cluster_permutation_test, clustered_proportion
 from metaphorlib.stats.estimates import Estimate

@@ -27,7 +27,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict
 
-from metaphorlib.corpora.contrasts import label_key
+from metaphorlib.corpora.cells import label_key
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.base import Model

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 import pandas as pd
 
-from metaphorlib.corpora.cells import after, separator_for
+from metaphorlib.corpora.corpus import after, separator_for
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.studies.wordings import Wording
 

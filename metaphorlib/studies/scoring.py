@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaphorlib.corpora.cells import after
-from metaphorlib.corpora.corpus import LABELS, Corpus
+from metaphorlib.corpora.corpus import LABELS, Corpus, after
 from metaphorlib.corpora.files import KINDS
 from metaphorlib.errors import ItemError, MetaphorlibError
 from metaphorlib.models.base import Model

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support.stimulus_files import example, save
 
 from metaphorlib import MetaphorlibError, load_corpus
-from metaphorlib.corpora.shown import as_shown
+from metaphorlib.corpora.formats import as_shown
 
 CASES = Path(__file__).parents[1] / "cases"
 

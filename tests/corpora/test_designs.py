@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support.stimulus_files import CELL_CHANGES, FORMATS, SHEET_CHANGES, example, save
 
 from metaphorlib import MetaphorlibError, load_corpus
-from metaphorlib.corpora.contrasts import _found
+from metaphorlib.corpora.designs import _word_span
 
 EXAMPLES = {
     "conditions": {"kind": "contrast", "columns": {"sentence": "Stim", "label": "Cond", "critical": "Verb"}},
@@ -70,7 +70,7 @@ def test_the_critical_word_is_found_whole_and_without_punctuation(load, sentence
 def test_a_word_that_stands_once_is_found_where_it_stands(words, data):
     place = data.draw(st.integers(0, len(words) - 1))
     start = len("".join(f"{word}, " for word in words[:place]))
-    assert _found(None, ", ".join(words), words[place]) == (start, start + len(words[place]))
+    assert _word_span(None, ", ".join(words), words[place]) == (start, start + len(words[place]))
 
 
 def test_labels_are_any_names_or_numbers_in_any_case(load):

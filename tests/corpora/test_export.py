@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metaphorlib.corpora.export import to_csv
+from metaphorlib.corpora.formats import to_csv
 
 
 @pytest.mark.parametrize(

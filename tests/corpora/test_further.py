@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import metaphorlib as ml
+from metaphorlib.corpora import REGISTRY
 from metaphorlib.corpora.download import fetch
-from metaphorlib.corpora.further import FURTHER, LANGUAGES
+from metaphorlib.corpora.published import LANGUAGES
 from metaphorlib.paths import SOURCES
 
 PAGE = (SOURCES / "book" / "foundations" / "corpora.md").read_text(encoding="utf-8")
@@ -63,7 +64,7 @@ def test_mabl_is_in_pairs_and_the_page_accounts_for_every_row(code):
     assert re.findall(r"[:;] (\d+)", said) == [str(count) for count in left_out if count]
 
 
-@pytest.mark.parametrize("name", FURTHER)
+@pytest.mark.parametrize("name", [name for name, entry in REGISTRY.items() if entry.origin == "published"])
 def test_each_is_on_the_corpora_page(name):
     assert f"`{name}`" in PAGE
 

@@ -10,9 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from metaphorlib.corpora.corpus import Corpus
-from metaphorlib.corpora.further import LANGUAGES
-from metaphorlib.corpora.items import whole_texts
+from metaphorlib.corpora.corpus import Corpus, whole_texts
+from metaphorlib.corpora.published import LANGUAGES
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.base import Model
 from metaphorlib.papers.beyond import pairs

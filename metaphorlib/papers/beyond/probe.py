@@ -26,7 +26,7 @@ import pandas as pd
 from pydantic import PositiveInt
 
 from metaphorlib.corpora import Corpus, load_corpus
-from metaphorlib.corpora.items import as_frame
+from metaphorlib.corpora.corpus import as_frame
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.base import Model
 from metaphorlib.stats.clustered import clustered_proportion

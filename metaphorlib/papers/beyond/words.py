@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
-from metaphorlib.corpora.contrasts import label_key
+from metaphorlib.corpora.cells import label_key
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.models.base import Model
 from metaphorlib.studies import contrast

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from metaphorlib.corpora import load_corpus
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.corpora.download import fetch, manifest
-from metaphorlib.corpora.published import load_published, withheld_green
+from metaphorlib.corpora.published import withheld_green
 from metaphorlib.errors import UnsupportedError
 
 _MARKERS = re.compile(r"<s>|\[/?INST\]")
@@ -37,7 +38,7 @@ def recorded_items(model_id: str, corpus: Corpus) -> pd.DataFrame:
         # A set's name is its place among the 374 questions. Davinci's file has a row per question.
         by_question = np.reshape([row["score" if isinstance(row, dict) else 1] for row in record], (-1, 5))
         return items.assign(perplexity=by_question[items["set"].astype(int), items["option"] - 1])
-    whole = load_published(corpus.name).items if corpus.sampled else items
+    whole = load_corpus(corpus.name).items if corpus.sampled else items
     in_file_order = np.array([row["score"] for row in record["perplexity"]])
     return items.assign(perplexity=in_file_order[whole["set"].isin(items["set"])])
 
@@ -45,7 +46,7 @@ def recorded_items(model_id: str, corpus: Corpus) -> pd.DataFrame:
 def identification(model_id: str, corpus: Corpus) -> Iterator[tuple[str, Record]]:
     """Each set of the corpus in each order. `gold` lists the classes in that order."""
     files = _files("identification", model_id, corpus)
-    whole = withheld_green() if corpus.name == "green" else load_published(corpus.name)
+    whole = withheld_green() if corpus.name == "green" else load_corpus(corpus.name)
     wanted = set(corpus.items["set"])
     for row, name in enumerate(whole.items["set"].unique()):
         if name in wanted:

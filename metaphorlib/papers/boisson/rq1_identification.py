@@ -11,8 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from metaphorlib.corpora.corpus import LABELS, Corpus
-from metaphorlib.corpora.items import whole_texts
+from metaphorlib.corpora.corpus import LABELS, Corpus, whole_texts
 from metaphorlib.corpora.published import AUTHORS_CLASSES
 from metaphorlib.models.base import Model
 from metaphorlib.papers.boisson import recorded

@@ -51,7 +51,7 @@ def keep_playground(root: Path) -> None:
 def make_playground(root: Path) -> None:
     """Fetch the scripts and export the model, unless that is done. A failure leaves the last files whole."""
     from metaphorlib.corpora.cells import GARBLED
-    from metaphorlib.corpora.headings import INVISIBLE
+    from metaphorlib.corpora.formats import INVISIBLE
     from metaphorlib.corpora.reading import PLAIN_QUOTES, STRAY_SPACE
     from metaphorlib.models.cache import key_of
     from metaphorlib.models.checkpoint import find_checkpoint

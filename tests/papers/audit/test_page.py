@@ -12,7 +12,7 @@ import pytest
 import metaphorlib as ml
 from metaphorlib import charts, page
 from metaphorlib.corpora.download import manifest
-from metaphorlib.corpora.export import to_csv
+from metaphorlib.corpora.formats import to_csv
 from metaphorlib.papers.audit.cells import Cell
 from metaphorlib.papers.audit.prompting import _CHARACTERS_LOST
 from metaphorlib.paths import SOURCES

@@ -7,7 +7,7 @@ from support.cells import execute
 from support.command import in_process, small_book, table
 
 import metaphorlib as ml
-from metaphorlib.corpora import further
+from metaphorlib.corpora import published
 from metaphorlib.corpora.download import fetch
 from metaphorlib.errors import DownloadError
 from metaphorlib.paths import SOURCES
@@ -156,7 +156,7 @@ def test_a_mirror_of_the_papers_alone_still_serves_their_chapters(tmp_path, monk
             raise DownloadError("No clone of it.")
         return fetch(path)
 
-    monkeypatch.setattr(further, "fetch", papers_only)
+    monkeypatch.setattr(published, "fetch", papers_only)
     (planner := Planner()).add(Entry(model=GPT2, chapters=["beyond_text", "rq2_perplexity"]), from_study=True)
     assert [planned.run.data for planned in planner.finish()] == [["sat"]]
 

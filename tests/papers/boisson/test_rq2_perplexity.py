@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from metaphorlib import load_corpus
-from metaphorlib.corpora.items import analogy_items
+from metaphorlib.corpora.corpus import analogy_items
 from metaphorlib.papers.boisson.rq2_perplexity import STUDY, by_question
 from metaphorlib.papers.printed import printed_table
 from metaphorlib.studies.contract import lookup
