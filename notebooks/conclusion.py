@@ -108,7 +108,8 @@ claim(
     "Asked outright, large models find metaphoric analogies no harder than literal ones of like perplexity.",
     [asked.high < 0.02],
     "For the {models:.0f} models asked, literal minus metaphoric accuracy is {lead} points. So any handicap "
-    "for metaphors is under two points. That they are actually easier is not established.",
+    "for metaphors is under two points. That they are actually easier is not established, since the "
+    "interval includes zero once we allow for the three tests that we made.",
     "rq2_models",
     models=ml.finding("lead", "models", variant="asked").value,
     lead=page.points(asked),

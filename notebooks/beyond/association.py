@@ -47,7 +47,8 @@ page.say(
     The options alone give some answers away.
 
     *Exploratory:* on the metaphoric questions, seeing both words adds {metaphor} points, and on the literal
-    ones {literal}. So we have no evidence that it uses the relation in the metaphoric ones.
+    ones {literal}. So only the literal questions show that GPT-2 uses the relation. The metaphoric ones are
+    fewer, and their interval leaves room for a gain too.
     """,
     loss=page.points(ml.lookup(gpt2, "loss", method="one_word")),
     blind=page.percent(ml.lookup(gpt2, "accuracy", method="no_words")),

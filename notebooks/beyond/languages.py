@@ -41,11 +41,20 @@ LANGUAGES = dict(titles.str.removeprefix("MABL ").replace("Fig-QA", "English"))
 ordered = results.query("measure == 'ordered'")
 title = "Pairs that are ordered"
 charts.show_estimates(ordered, "data", LANGUAGES, title, "Share of pairs", 0.5, percent=True)
+ties = stored.query("measure == 'tied' and model == 'FacebookAI/xlm-roberta-base'").set_index("data")
 page.say(
-    "The sample has {most} pairs of each language, a few more than planned. XLM-R has no token for one "
-    "Yoruba letter, which leaves it {fewest} there.",
-    most=stored["n"].max(),
-    fewest=stored["n"].min(),
+    """
+    The sample has {pairs} pairs of each language, a few more than planned. XLM-R has no token for one Yoruba
+    letter, which leaves it {yoruba} there. A pair whose odds do not move at all is a tie, and is left out.
+    That happens to {tied:.0f} of XLM-R's {all} pairs.
+
+    The chart's intervals are not corrected for trying several languages, so one of them may clear the dashed
+    line by luck. The tests below are corrected.
+    """,
+    pairs=ties.loc["figqa", "n"],
+    yoruba=ties.loc["mabl-yo", "n"],
+    tied=(ties["value"] * ties["n"]).sum(),
+    all=ties["n"].sum(),
 )
 for model, rows in stored.query("measure == 'ordered' and data != 'figqa'").groupby("model"):
     hits, pairs = round((rows["value"] * rows["n"]).sum()), rows["n"].sum()
@@ -90,10 +99,10 @@ shares = dict.fromkeys(["Accuracy", "Ordered"], "{:.1%}")
 page.browse(wide, "Each language and model", ["Language", "Model"], formats=shares)
 
 # %% [markdown]
-# Over the seven, the control does about as well as either multilingual model. A pair can be ordered with no
-# grasp of the language, for instance if the figure repeats a word of its right ending. And XLM-R is near
-# chance in English too, where GPT-2 is not. So this way of scoring may suit a {term}`masked model` badly, and
-# a larger causal one might do far better. Each language also has its own writers and items, so a difference
+# Over the seven, GPT-2 does about as well as XLM-R, although GPT-2 was trained on English. A pair can be
+# ordered with no grasp of the language, for instance if the figure repeats a word of its right ending. And
+# XLM-R is near chance in English too, where GPT-2 is not. So the languages need not be what holds XLM-R back,
+# and another model might do far better. Each language also has its own writers and items, so a difference
 # between two need not be the model's doing.
 
 # %% [markdown]

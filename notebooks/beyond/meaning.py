@@ -55,9 +55,13 @@ page.say(
     use its development split.
 
     For SmolLM2-1.7B, the forced choice less the calibrated probability is {gain} points, so neither is
-    clearly the better. It picks the first option in {first} of its forced choices. The smaller models are at
-    chance when asked, since each gives one position in at least {habit} of them. A written answer that names
-    no option is wrong, which puts GPT-2 below chance.
+    clearly the better. It picks the first option in {first} of its forced choices. The smaller models' forced
+    choices are at chance, since each gives one position in at least {habit} of them. A written answer that
+    names no option is wrong, which puts both of them below chance.
+
+    SmolLM2-1.7B's stored *written* answers were read by an older, more lenient rule than the other models'.
+    Today's rule could leave some of them unread, and so lower that one figure. Its forced choices and its
+    probabilities need no such rule, and this page's answer rests on those.
     """,
     people=page.percent(PEOPLE),
     gain=page.points(ml.lookup(named, "gain", "asked", method="forced")),

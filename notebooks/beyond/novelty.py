@@ -35,7 +35,7 @@ gpt2 = stored.query("model == 'openai-community/gpt2'")
 # Fresh metaphors can also be longer, or use rarer words. So each correlation is given as it is, and then with
 # length and frequency partialled out.
 #
-# ## It does in METANOV, and not in people's ratings
+# ## It does in METANOV, and hardly in people's ratings
 
 # %% tags=["hide-input"]
 CORPORA = {"metanov": "METANOV", "katz-statements": "Katz", "cardillo": "Cardillo"}

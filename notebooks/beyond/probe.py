@@ -57,7 +57,9 @@ page.say(
     metaphors and {on_jankowiak} of Jankowiak's.
 
     The contest is not even: only the probe has been trained on labelled pairs. And a metaphor need not be the
-    less likely sentence, so perplexity can miss without any mistake on the model's part.
+    less likely sentence, so perplexity can miss without any mistake on the model's part. On Jankowiak, its
+    perplexity finds {by_perplexity} of the metaphors, which could be chance. This page scores a sentence's
+    first word too, so its shares can differ from {doc}`RQ1's </chapters/rq1_models>`.
     """,
     prefers=page.points(ml.lookup(named, "lead", "asked", method="probe - perplexity", data="cardillo")),
     says=page.points(ml.lookup(named, "lead", "asked", method="probe - forced", data="cardillo")),
@@ -65,6 +67,9 @@ page.say(
         f"on_{one}": page.percent(ml.lookup(named, "accuracy", "asked", method="forced", data=one), 0)
         for one in CORPORA
     },
+    by_perplexity=page.percent(
+        ml.lookup(named, "accuracy", "asked", method="perplexity", data="jankowiak"), 0
+    ),
     same=page.percent(ml.lookup(named, "same_position", "asked", data="cardillo").value, 0),
 )
 
