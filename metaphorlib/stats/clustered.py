@@ -14,9 +14,12 @@ from metaphorlib.stats.estimates import ALPHA, Estimate
 def clustered_proportion(hits: ArrayLike, clusters: ArrayLike, chance: float | None = None) -> Estimate:
     """Estimate the share of hits, with the cluster as the unit of its interval and its two-sided test.
 
-    The spread between clusters says how many independent trials the data are worth. That number, never above
-    the real one, goes into Wilson's interval and the matching score test. Both use Student's t, with fewer
+    The spread between clusters gives the effective sample size. That size, never above the real
+    one, goes into Wilson's interval and the matching score test. Both use Student's t, with fewer
     degrees of freedom if the `n` clusters differ in size. Missing hits are left out.
+
+    >>> clustered_proportion([1, 1, 1, 0, 1, 1, 0, 0], clusters=list("aabbccdd"), chance=0.5)
+    Estimate(value=0.625, low=0.1178, high=0.9541, p=0.6479, n=4, level=0.95)
     """
     known = pd.notna(np.asarray(hits))
     outcomes = np.asarray(hits)[known].astype(float)
@@ -28,13 +31,13 @@ def clustered_proportion(hits: ArrayLike, clusters: ArrayLike, chance: float | N
         return Estimate(value, n=n)
     # Kish's count of the equal clusters that these are worth.
     equal_clusters = outcomes.size**2 / float(sizes @ sizes)
-    freedom, spread = max(1, equal_clusters - 1), value * (1 - value)
-    # With no miss, or no hit, the spread is unknown: assume that a cluster's trials all agree.
+    freedom, variance = max(1, equal_clusters - 1), value * (1 - value)
+    # With no miss, or no hit, the design effect is unknown: assume that a cluster's trials all agree.
     effective_n = equal_clusters
-    if spread:
-        effective_n = outcomes.size / _design_effect(np.bincount(groups, outcomes - value), sizes, spread)
+    if variance:
+        effective_n = outcomes.size / _design_effect(np.bincount(groups, outcomes - value), sizes, variance)
     ratio = stats.t.ppf(1 - ALPHA / 2, freedom) ** 2 / effective_n
-    centre, half = value + ratio / 2, math.sqrt(ratio * spread + ratio**2 / 4)
+    centre, half = value + ratio / 2, math.sqrt(ratio * variance + ratio**2 / 4)
     low, high = np.clip(
         [(centre - half) / (1 + ratio), (centre + half) / (1 + ratio)], [0, value], [value, 1]
     )
@@ -45,11 +48,14 @@ def clustered_proportion(hits: ArrayLike, clusters: ArrayLike, chance: float | N
 
 
 def cluster_permutation_test(hits: ArrayLike, clusters: ArrayLike) -> Estimate:
-    """Return the share of hits, with the exact one-sided test that so many are no accident.
+    """Return the share of hits, with an exact one-sided permutation test over clusters.
 
     `hits` has a row per trial. Its first column is what happened, and each further column is what would have
     under a rearrangement that the null hypothesis makes just as likely. Each cluster draws its own column.
     That null hypothesis is not a value of the share, so no interval goes with the test.
+
+    >>> cluster_permutation_test([[1, 0], [1, 0], [1, 0]], clusters=list("abc")).p
+    0.125
     """
     table = np.asarray(hits, dtype=int)
     estimate = clustered_proportion(table[:, 0], clusters)
@@ -61,16 +67,16 @@ def cluster_permutation_test(hits: ArrayLike, clusters: ArrayLike) -> Estimate:
     return Estimate(estimate.value, p=float(p), n=estimate.n)
 
 
-def _design_effect(excesses: np.ndarray, sizes: np.ndarray, spread: float) -> float:
-    """Estimate by how much clusters multiply a share's variance, from each one's hits beyond its due.
+def _design_effect(residuals: np.ndarray, sizes: np.ndarray, variance: float) -> float:
+    """Estimate by how much clusters multiply a share's variance, from their observed less expected hits.
 
     The jackknife's estimate is too low when the largest clusters happen to be typical. So the result is at
-    least Kish's, which learns from every cluster how far its trials agree. Equal clusters give both the same.
+    least Kish's, which takes the intraclass correlation from every cluster. With equal clusters they agree.
     """
     n, total = sizes.size, sizes.sum()
-    by_jackknife = (n - 1) / n * np.sum((excesses / (total - sizes)) ** 2) * total / spread
+    by_jackknife = (n - 1) / n * np.sum((residuals / (total - sizes)) ** 2) * total / variance
     if total == n:
         return float(max(1, by_jackknife))
-    between, by_luck = np.sum((excesses / sizes) ** 2) / (n - 1) / spread, np.mean(1 / sizes)
-    agreement = min(1, (between - by_luck) / (1 - by_luck))
-    return float(max(1, by_jackknife, 1 + (sizes @ sizes / total - 1) * agreement))
+    between, by_chance = np.sum((residuals / sizes) ** 2) / (n - 1) / variance, np.mean(1 / sizes)
+    intraclass = min(1, (between - by_chance) / (1 - by_chance))
+    return float(max(1, by_jackknife, 1 + (sizes @ sizes / total - 1) * intraclass))

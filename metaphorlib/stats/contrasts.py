@@ -18,7 +18,7 @@ _PAIRED_SHARE = 0.9
 
 
 class Effect(NamedTuple):
-    """A difference of means: as it is, in standard deviations and with controls. Sets may be `paired`."""
+    """Holds a difference of means: raw, in standard deviations and with controls. Sets may be `paired`."""
 
     difference: Estimate
     cohens_d: Estimate
@@ -27,23 +27,30 @@ class Effect(NamedTuple):
 
 
 def condition_effect(condition: pd.DataFrame, baseline: pd.DataFrame, comparisons: int = 1) -> Effect:
-    """How far a condition lies above the baseline. Intervals and p-values hold for so many `comparisons`.
+    """Estimate how far a condition lies above the baseline, corrected for so many `comparisons`.
 
     Each table has a row per set, with the outcome in its first column and any controls in the others.
     If nine in ten of the smaller table's sets are in both, those are paired: a t-test of their differences,
     whose d is Cohen's d_z. Otherwise the groups are compared whole, by Welch's test or, if some sets are in
     both, by a cluster-robust one. The interval of d comes from that test, through the noncentral t.
+
+    >>> metaphor, literal = pd.DataFrame({"bits": [9, 7, 8, 6]}), pd.DataFrame({"bits": [6, 6, 5, 5]})
+    >>> condition_effect(metaphor, literal).difference
+    Estimate(value=2, low=0.1626, high=3.837, p=0.04052, n=4, level=0.95)
     """
     shared = condition.index.intersection(baseline.index)
-    if paired := len(shared) >= _PAIRED_SHARE * min(len(condition), len(baseline)):
+    paired = len(shared) >= _PAIRED_SHARE * min(len(condition), len(baseline))
+    if paired:
         gaps, *controls = (condition.loc[shared] - baseline.loc[shared]).to_numpy(dtype=float).T
         test, groups = mean_t(gaps), [gaps]
         controlled = controlled_mean(gaps, *controls, comparisons=comparisons)
     else:
         both = pd.concat([condition, baseline])
         outcome, *controls = both.to_numpy(dtype=float).T
-        columns = [np.arange(len(both)) < len(condition), np.ones(len(both)), *filter(np.ptp, controls)]
-        design, groups = np.column_stack(columns), np.split(outcome, [len(condition)])
+        in_condition = np.arange(len(both)) < len(condition)
+        varying = [control for control in controls if np.ptp(control)]
+        design = np.column_stack([in_condition, np.ones(len(both)), *varying])
+        groups = [outcome[in_condition], outcome[~in_condition]]
         test = coefficient_t(outcome, design[:, :2], both.index) if len(shared) else welch_t(*groups)
         controlled = coefficient_t(outcome, design, both.index).estimate(comparisons)
     return Effect(test.estimate(comparisons), _cohens_d(test, groups, comparisons), controlled, paired)
@@ -63,8 +70,11 @@ def rank_correlation(
     It is the slope of one standardised rank on the other, and `comparisons` is as in `condition_effect`.
     With a table of `controls`, their effect is first removed from the ranks of x and y. With `within`, so is
     each cluster's mean, and only the differences within clusters count.
+
+    >>> rank_correlation([1, 2, 3, 4, 5, 6, 7, 8], [2, 1, 4, 3, 7, 5, 8, 6], clusters=range(8))
+    Estimate(value=0.8333, low=-0.01529, high=1, p=0.05232, n=8, level=0.95)
     """
-    names, groups = np.unique(pd.factorize(np.asarray(clusters))[0], return_inverse=True)
+    groups, names = pd.factorize(np.asarray(clusters), use_na_sentinel=False)
     if groups.size < 3:
         return Estimate(math.nan, n=names.size)
     columns = [x, y] if controls is None else [x, y, controls]
@@ -75,7 +85,7 @@ def rank_correlation(
     if not (np.ptp(residuals, axis=0) > 1e-6).all():
         return Estimate(math.nan, n=names.size)
     a, b = stats.zscore(residuals).T
-    # The controls stay in the regression, so that its test counts the freedom that they took.
+    # The controls stay in the regression, so that its test counts the degrees of freedom that they took.
     slope = coefficient_t(b, np.column_stack([a, basis]), groups).estimate(comparisons)
     value, low, high = np.clip(slope[:3], -1, 1).tolist()
     return slope._replace(value=value, low=low, high=high)

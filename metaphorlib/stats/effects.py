@@ -14,6 +14,9 @@ def median_ratio(x: ArrayLike, y: ArrayLike, *, logs: bool = False) -> Estimate:
 
     The interval takes six pairs, and a tied pair counts against an effect. With `logs`, the p-value is that
     of Wilcoxon's one-sided test of the log ratios, which is not a test of the median and so has no interval.
+
+    >>> median_ratio([30, 45, 24, 80, 18, 60], [10, 30, 20, 20, 12, 30])
+    Estimate(value=1.75, low=1.2, high=4, p=0.03125, n=6, level=0.95)
     """
     ratios = np.asarray(x, dtype=float) / np.asarray(y, dtype=float)
     if not ratios.size:
@@ -31,6 +34,9 @@ def signed_rank_test(differences: ArrayLike) -> Estimate:
     """Run Wilcoxon's one-sided test that paired differences tend to be positive. Zeros are left out.
 
     The value is the rank-biserial correlation: 1 if every difference is positive, and -1 if none is.
+
+    >>> signed_rank_test([3, 5, -1, 4, 2])
+    Estimate(value=0.8667, low=nan, high=nan, p=0.0625, n=5, level=0.95)
     """
     gaps = np.asarray(differences, dtype=float)
     if not (count := np.count_nonzero(gaps)):
@@ -41,7 +47,11 @@ def signed_rank_test(differences: ArrayLike) -> Estimate:
 
 
 def rank_sum_test(x: ArrayLike, y: ArrayLike) -> Estimate:
-    """Run Mann and Whitney's two-sided test of independent samples. The value is rank-biserial, as above."""
+    """Run Mann and Whitney's two-sided test of independent samples. The value is the rank-biserial r.
+
+    >>> rank_sum_test([7, 9, 5, 8], [2, 6, 3, 4])
+    Estimate(value=0.875, low=nan, high=nan, p=0.05714, n=8, level=0.95)
+    """
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     if not (x.size and y.size and np.ptp(np.concatenate([x, y]))):
         return Estimate(math.nan, n=x.size + y.size)
@@ -50,13 +60,17 @@ def rank_sum_test(x: ArrayLike, y: ArrayLike) -> Estimate:
 
 
 def ratio_of_medians(x: ArrayLike, y: ArrayLike) -> Estimate:
-    """Divide the median of `x` by that of an independent `y`, with Price and Bonett's interval and test."""
+    """Divide the median of `x` by that of an independent `y`, with Price and Bonett's interval and test.
+
+    >>> ratio_of_medians([30, 45, 24, 80, 60], [10, 30, 20, 15, 12])
+    Estimate(value=3, low=1.094, high=8.227, p=0.03631, n=10, level=0.95)
+    """
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     n = x.size + y.size
     if not (x.size and y.size):
         return Estimate(math.nan, n=n)
     ratio = float(np.median(x) / np.median(y))
-    if min(x.size, y.size) < 3 or not (error := math.hypot(*map(_log_median_error, (x, y)))):
+    if min(x.size, y.size) < 3 or not (error := math.hypot(_log_median_error(x), _log_median_error(y))):
         return Estimate(ratio, n=n)
     log = TTest(math.log(ratio), error, n - 2, n).estimate()
     low, high = np.exp([log.low, log.high]).tolist()
@@ -68,6 +82,9 @@ def ratio_of_means(above: ArrayLike, below: ArrayLike) -> Estimate:
 
     That holds each ratio r for which a t-test cannot tell `above - r * below` from zero. There is no interval
     unless the mean of `below` is clear of zero.
+
+    >>> ratio_of_means([2, 3, 1, 2], [4, 5, 3, 4])
+    Estimate(value=0.5, low=0.2595, high=0.6226, p=nan, n=4, level=0.95)
     """
     pairs = np.array([above, below], dtype=float)
     (top, bottom), n = pairs.mean(axis=1), pairs.shape[1]
@@ -82,6 +99,9 @@ def proportion_gap(hits: ArrayLike, other_hits: ArrayLike) -> Estimate:
     """Subtract an independent share from another, with Fisher's exact test and the interval that matches it.
 
     That interval is the melded one of Fay, Proschan and Brittain.
+
+    >>> proportion_gap([1] * 9 + [0], [1] * 3 + [0] * 7)
+    Estimate(value=0.6, low=0.07794, high=0.8864, p=0.01977, n=20, level=0.95)
     """
     table = np.array([np.bincount(np.asarray(one, dtype=bool), minlength=2) for one in (hits, other_hits)])
     (a, b), (n, m) = table[:, 1].tolist(), table.sum(axis=1).tolist()
@@ -92,38 +112,58 @@ def proportion_gap(hits: ArrayLike, other_hits: ArrayLike) -> Estimate:
 
 
 def mean_test(values: ArrayLike, comparisons: int = 1) -> Estimate:
-    """Test a mean against zero by Student's t, corrected for so many `comparisons` (Bonferroni)."""
+    """Test a mean against zero by Student's t, corrected for so many `comparisons` (Bonferroni).
+
+    >>> mean_test([3, 1, 3, 1])
+    Estimate(value=2, low=0.1626, high=3.837, p=0.04052, n=4, level=0.95)
+    """
     return mean_t(values).estimate(comparisons)
 
 
 def paired_gain(differences: ArrayLike) -> Estimate:
-    """Test the mean of paired differences against zero, leaving out the pairs that have none."""
+    """Test the mean of paired differences against zero, leaving out the pairs that have none.
+
+    >>> paired_gain([3, 1, math.nan, 3, 1])
+    Estimate(value=2, low=0.1626, high=3.837, p=0.04052, n=4, level=0.95)
+    """
     gaps = np.asarray(differences, dtype=float)
     return mean_test(gaps[~np.isnan(gaps)])
 
 
 def welch_test(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """Test the first mean minus the second, for independent groups whose variances may differ."""
+    """Test the first mean minus the second, for independent groups whose variances may differ.
+
+    >>> welch_test([7, 9, 5, 8], [2, 6, 3])
+    Estimate(value=3.583, low=-0.5643, high=7.731, p=0.07406, n=7, level=0.95)
+    """
     return welch_t(first, second).estimate()
 
 
 def mean_t(values: ArrayLike) -> TTest:
-    """Return a mean with its standard error, unless the values are all alike."""
+    """Return a mean with its standard error, unless the values are all alike.
+
+    >>> mean_t([1, 1, 1, 5])
+    TTest(value=2.0, error=1.0, freedom=3, n=4)
+    """
     a = np.asarray(values, dtype=float)
     if a.size < 2 or np.ptp(a) < 1e-12:
         return TTest(float(a.mean()) if a.size else math.nan, n=a.size)
-    return TTest(a.mean(), a.std(ddof=1) / math.sqrt(a.size), a.size - 1, a.size)
+    return TTest(float(a.mean()), float(a.std(ddof=1)) / math.sqrt(a.size), a.size - 1, a.size)
 
 
 def welch_t(first: ArrayLike, second: ArrayLike) -> TTest:
-    """Return a difference of means with Welch's error, unless a group has a single unit or neither varies."""
+    """Return a difference of means with Welch's error, unless a group has a single unit or neither varies.
+
+    >>> welch_t([4, 4, 4], [1, 1, 1, 5])
+    TTest(value=2.0, error=1.0, freedom=3.0, n=7)
+    """
     a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
     value = float(a.mean() - b.mean()) if a.size and b.size else math.nan
     if min(a.size, b.size) < 2 or np.ptp(a) == np.ptp(b) == 0:
         return TTest(value, n=a.size + b.size)
     of_a, of_b = a.var(ddof=1) / a.size, b.var(ddof=1) / b.size
     freedom = (of_a + of_b) ** 2 / (of_a**2 / (a.size - 1) + of_b**2 / (b.size - 1))
-    return TTest(value, math.sqrt(of_a + of_b), freedom, a.size + b.size)
+    return TTest(value, math.sqrt(of_a + of_b), float(freedom), a.size + b.size)
 
 
 def _log_median_error(values: np.ndarray) -> float:
@@ -148,10 +188,9 @@ def _lowest_gap(a: int, n: int, b: int, m: int) -> float:
 
         # Beyond these quantiles of the second share, the chance is 0 or 1.
         start, end = special.betainc(b + 1, m - b, np.clip([-gap, 1 - gap], 0, 1))
-        # The rule fails between limits that differ only by rounding.
-        between = (
-            integrate.tanhsinh(chance_below, start, end, atol=1e-9).integral if end - start > 1e-9 else 0
-        )
+        between = 0
+        if end - start > 1e-9:  # The rule fails between limits that differ only by rounding.
+            between = integrate.tanhsinh(chance_below, start, end, atol=1e-9).integral
         return float(between + 1 - end - ALPHA / 2)
 
     return float(optimize.brentq(excess, -1, 1, xtol=1e-8))

@@ -16,7 +16,6 @@ from scipy import special, stats
 ALPHA = 0.05
 LEVEL = 1 - ALPHA
 RESAMPLES = 10_000
-_VALUES_IN_MEMORY = 5_000_000
 
 
 class _Numbers(NamedTuple):
@@ -28,7 +27,7 @@ class _Numbers(NamedTuple):
 
 
 class Estimate(_Numbers):
-    """A tuple of a `value`, its interval `low` to `high`, a p-value `p` and the number of units `n`.
+    """Holds, as a tuple, a `value`, its interval `low` to `high`, a p-value `p` and the number of units `n`.
 
     Each is NaN where it does not apply. The attribute `level` is the interval's level: 0.95, or more if
     the interval is corrected for several comparisons.
@@ -42,7 +41,8 @@ class Estimate(_Numbers):
         return estimate
 
     def __repr__(self) -> str:
-        return f"{super().__repr__().removesuffix(')')}, level={self.level:g})"
+        numbers = [f"{name}={getattr(self, name):.4g}" for name in ("value", "low", "high", "p")]
+        return f"Estimate({', '.join(numbers)}, n={self.n}, level={self.level:.4g})"
 
     def _replace(self, **changes: float) -> Self:
         return type(self)(**{**self._asdict(), "level": self.level, **changes})
@@ -54,7 +54,7 @@ class Estimate(_Numbers):
 
 
 class TTest(NamedTuple):
-    """A value with its standard `error` and degrees of `freedom`, which are NaN if it cannot be tested."""
+    """Holds a value, its standard `error` and degrees of `freedom`, which are NaN if it cannot be tested."""
 
     value: float
     error: float = math.nan
@@ -75,6 +75,9 @@ def bonferroni(estimate: Estimate, comparisons: int) -> Estimate:
     """Widen the interval of a mean, slope or correlation, and raise its p-value, for so many `comparisons`.
 
     The estimate must come from a t-test against zero, whose degrees of freedom are taken to be `n` less one.
+
+    >>> bonferroni(Estimate(2.0, low=0.5, high=3.5, p=0.01, n=30), comparisons=3)
+    Estimate(value=2, low=0.1365, high=3.864, p=0.0322, n=30, level=0.9833)
     """
     freedom = estimate.n - 1
     margin = max(estimate.high - estimate.value, estimate.value - estimate.low)
@@ -83,7 +86,11 @@ def bonferroni(estimate: Estimate, comparisons: int) -> Estimate:
 
 
 def two_sided(one_tail: float, other_tail: float) -> float:
-    """Double the smaller of a test's one-sided p-values, to match an interval with equal tails."""
+    """Double the smaller of a test's one-sided p-values, to match an interval with equal tails.
+
+    >>> two_sided(0.99, 0.02)
+    0.04
+    """
     return min(1.0, 2 * float(min(one_tail, other_tail)))
 
 
@@ -91,6 +98,9 @@ def proportion(hits: ArrayLike, chance: float | None = None) -> Estimate:
     """Estimate the share of independent hits, with Clopper and Pearson's interval and its exact test.
 
     Missing outcomes are left out.
+
+    >>> proportion([True] * 8 + [False] * 2, chance=0.5)
+    Estimate(value=0.8, low=0.4439, high=0.9748, p=0.1094, n=10, level=0.95)
     """
     outcomes = pd.Series(hits).dropna().to_numpy(dtype=bool)
     count, n = int(outcomes.sum()), outcomes.size
@@ -104,19 +114,18 @@ def proportion(hits: ArrayLike, chance: float | None = None) -> Estimate:
     return Estimate(count / n, float(low), float(high), p, n)
 
 
-def bootstrap(statistic: Callable[..., np.ndarray], *samples: ArrayLike) -> Estimate:
-    """A statistic of independent samples, with its seeded percentile-bootstrap interval.
+def bootstrap(statistic: Callable[..., np.ndarray], values: ArrayLike) -> Estimate:
+    """Estimate a statistic of independent values, with SciPy's percentile bootstrap and a fixed seed.
 
-    `statistic` takes the samples and an `axis`. A sample with fewer than two units gives no interval.
+    `statistic` takes the values and an `axis`. Fewer than two values give no interval.
+
+    >>> bootstrap(np.mean, [4, 4, 3, 1, 4, 2, 4, 3])
+    Estimate(value=3.125, low=2.375, high=3.75, p=nan, n=8, level=0.95)
     """
-    arrays = [np.asarray(sample, dtype=float) for sample in samples]
-    sizes = [len(array) for array in arrays]
-    if min(sizes) == 0:
-        return Estimate(math.nan, n=sum(sizes))
-    value = float(statistic(*arrays, axis=-1))
-    if min(sizes) == 1:
-        return Estimate(value, n=sum(sizes))
-    batch = max(1, _VALUES_IN_MEMORY // max(sizes))
-    drawn = stats.bootstrap(arrays, statistic, n_resamples=RESAMPLES, batch=batch, method="percentile", rng=0)
+    sample = np.asarray(values, dtype=float)
+    value = float(statistic(sample, axis=-1)) if sample.size else math.nan
+    if sample.size < 2:
+        return Estimate(value, n=sample.size)
+    drawn = stats.bootstrap([sample], statistic, n_resamples=RESAMPLES, method="percentile", rng=0)
     low, high = drawn.confidence_interval
-    return Estimate(value, float(low), float(high), n=sum(sizes))
+    return Estimate(value, float(low), float(high), n=sample.size)

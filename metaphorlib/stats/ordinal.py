@@ -22,6 +22,9 @@ def mean_score(scores: ArrayLike, levels: int) -> Estimate:
 
     A few scores can miss an end of the scale by luck, and then vary too little. So one more score at each
     end is added to their spread, though not to their mean.
+
+    >>> mean_score([4, 4, 3, 4, 2, 4, 3, 4], levels=4)
+    Estimate(value=3.5, low=2.476, high=4, p=0.05423, n=8, level=0.95)
     """
     given = np.asarray(scores, dtype=float)
     if (n := given.size) < 2:
@@ -32,9 +35,12 @@ def mean_score(scores: ArrayLike, levels: int) -> Estimate:
 
 
 def guessing_p(scores: ArrayLike, levels: int, *, strict: bool = False) -> float:
-    """The exact chance that guessing among 1 to `levels` gives a mean at least as far from the middle.
+    """Return the exact chance that guessing among 1 to `levels` gives a mean at least as far from the middle.
 
     With `strict`, a mean that is exactly as far does not count.
+
+    >>> guessing_p([4, 4], levels=4)
+    0.125
     """
     given = np.asarray(scores, dtype=int)
     if not given.size:
@@ -44,30 +50,36 @@ def guessing_p(scores: ArrayLike, levels: int, *, strict: bool = False) -> float
         chances = np.convolve(chances, np.full(levels, 1 / levels))
     # Twice the distance of each possible total from the middle, so that ties are whole numbers.
     distances = np.abs(2 * np.arange(chances.size) - (chances.size - 1))
-    return min(1.0, float(chances[distances >= distances[given.sum() - given.size] + strict].sum()))
+    observed = distances[given.sum() - given.size]
+    as_far = distances > observed if strict else distances >= observed
+    return min(1.0, float(chances[as_far].sum()))
 
 
 class Fit(NamedTuple):
-    """A slope's posterior mean and 95% credible interval. `problem` says why either is NaN."""
+    """Holds a slope's posterior mean and 95% credible interval. `problem` says why either is NaN."""
 
     slope: Estimate
     problem: str = ""
 
 
 def ordinal_regression(scores: ArrayLike, predictor: ArrayLike, levels: int) -> Fit:
-    """Bayesian cumulative-logit regression of scores from 1 to `levels` on one predictor.
+    """Fit a Bayesian cumulative-logit regression of scores from 1 to `levels` on one predictor.
 
     The model is P(score <= k) = logistic(threshold_k - slope * centred predictor), with the default
     priors of brms: flat for the slope, and Student-t(3, 0, 2.5) for the ordered thresholds. Pairs
     with a missing value are left out. The posterior is found by seeded importance sampling.
     Fewer than 40 answers give no interval.
+
+    >>> scores, familiarity = [1, 2, 3, 4, 2, 3, 4, 4] * 6, [0, 0, 0, 0, 1, 1, 1, 1] * 6
+    >>> round(ordinal_regression(scores, familiarity, levels=4).slope.value, 1)
+    1.3
     """
     y, x = np.asarray(scores, dtype=float), np.asarray(predictor, dtype=float)
     complete = ~(np.isnan(y) | np.isnan(x))
     y, x = y[complete], x[complete]
     if not np.isin(y, range(1, levels + 1)).all():
         raise ValueError(f"Scores must be whole numbers from 1 to {levels}.")
-    if problem := _obstacle(y, x):
+    if problem := _why_no_slope(y, x):
         return Fit(Estimate(math.nan, n=y.size), problem)
     draws, weights = _Posterior(y.astype(int), (x - x.mean()) / x.std(), levels).sample()
     if not (effective := 1 / (weights @ weights)) >= _FEWEST_EFFECTIVE_DRAWS:
@@ -81,7 +93,8 @@ def ordinal_regression(scores: ArrayLike, predictor: ArrayLike, levels: int) -> 
     return Fit(Estimate(float(weights @ slopes), float(low), float(high), n=y.size))
 
 
-def _obstacle(y: np.ndarray, x: np.ndarray) -> str:
+def _why_no_slope(y: np.ndarray, x: np.ndarray) -> str:
+    """Say why the data do not bound the slope, or return "" if they do."""
     if y.size < 2:
         return "there are fewer than two answers"
     if np.ptp(y) == 0:
@@ -95,7 +108,7 @@ def _obstacle(y: np.ndarray, x: np.ndarray) -> str:
 
 
 class _Posterior:
-    """Its parameters are the slope, one threshold, and the logarithms of the gaps between thresholds."""
+    """Samples the posterior of the slope, one threshold, and the logs of the gaps between thresholds."""
 
     def __init__(self, y: np.ndarray, x: np.ndarray, levels: int) -> None:
         (scores, self.x), self.counts = np.unique([y, x], axis=1, return_counts=True)
@@ -122,16 +135,15 @@ class _Posterior:
         return total
 
     def sample(self) -> tuple[np.ndarray, np.ndarray]:
-        """Draws and their weights: around Laplace's approximation, then around what those draws showed."""
+        """Return draws and their weights. A pilot sample around Laplace's approximation sets the proposal."""
         mode = optimize.minimize(self._cost, np.zeros(self.levels), jac=True).x
         steps = 1e-3 * np.eye(self.levels)
-        curvature = (
-            np.array([self._cost(mode + step)[1] - self._cost(mode - step)[1] for step in steps]) / 2e-3
-        )
-        pilot, weights = self._weighted(mode, np.linalg.inv(curvature), _DRAWS // 8)
+        changes = np.array([self._cost(mode + step)[1] - self._cost(mode - step)[1] for step in steps])
+        pilot, weights = self._weighted(mode, np.linalg.inv(changes / 2e-3), _DRAWS // 8)
         return self._weighted(weights @ pilot, np.cov(pilot.T, aweights=weights, ddof=0), _DRAWS)
 
     def _cost(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the negative log density and its gradient, by central differences."""
         steps = 1e-5 * np.eye(self.levels)
         costs = -self.log_density(np.vstack([point, point + steps, point - steps]))
         above, below = costs[1:].reshape(2, -1)

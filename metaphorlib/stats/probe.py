@@ -13,7 +13,7 @@ SHUFFLES = 20
 
 
 class Probed(NamedTuple):
-    """For each pair that was tested: 1 if the probe scored its first member higher, 0 if lower, 0.5 in a tie.
+    """Holds each pair's result: 1 if the probe scored its first member higher, 0 if lower, 0.5 if tied.
 
     `by_layer` has that for every layer, and `outcome` for the `layer` that its training pairs chose.
     `shuffled` is the mean outcome of the same procedure when each pair's labels are swapped at random.
@@ -30,6 +30,12 @@ def linear_probe(pairs: np.ndarray, tested: np.ndarray | None = None) -> Probed:
 
     The probe is a ridge regression on standardised features, whose penalty is their number. Its layer is the
     best in five folds of the training pairs alone. Pairs that share a member stay in the same fold.
+
+    >>> states = np.random.default_rng(0).normal(size=(20, 2, 3, 4))
+    >>> states[:, 0, 1] += 5  # The first member of each pair stands out in layer 1.
+    >>> probed = linear_probe(states)
+    >>> float(probed.outcome.mean()), set(probed.layer.tolist())
+    (1.0, {1})
     """
     both = pairs if tested is None else np.concatenate([pairs, tested])
     # The first column holds the true labels.
@@ -73,7 +79,7 @@ def _folds(groups: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _outcomes(pairs: np.ndarray, signs: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """An array of test pairs by layers by labellings."""
+    """Train a probe on each layer, and return its outcomes by test pair, layer and labelling."""
     from sklearn.linear_model import ridge_regression
 
     margins = []

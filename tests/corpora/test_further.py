@@ -54,8 +54,9 @@ def test_figqa_counts_its_answers_from_zero():
 @pytest.mark.parametrize("code", LANGUAGES)
 def test_mabl_is_in_pairs_and_the_page_accounts_for_every_row(code):
     corpus, rows = ml.load_corpus(f"mabl-{code}"), len(pd.read_csv(fetch(f"langdata/{code}.csv")))
-    for _, pair in corpus.items.groupby("set"):
-        assert len(pair) == 4 and set(pair.groupby("text")["correct"].agg(["sum", "size"]).stack()) == {1, 2}
+    assert set(corpus.items.groupby("set").size()) == {4}
+    endings = corpus.items.groupby(["set", "text"])["correct"]
+    assert (set(endings.size()), set(endings.sum())) == ({2}, {1})
     assert all(unicodedata.is_normalized("NFC", text) for text in corpus.items["text"])
     line = re.search(rf"`mabl-{code}` \|(.*)\|", PAGE)[1]
     total, *left_out, pairs = (int(cell.replace(",", "")) for cell in line.split("|"))

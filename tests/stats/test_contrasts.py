@@ -1,7 +1,5 @@
 """Each statistic finds a planted effect, and equals its textbook form."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pingouin as pg
@@ -94,11 +92,8 @@ def test_differences_that_only_rounding_sets_apart_have_an_interval_of_d():
 
 
 def test_seven_pairs_have_the_exact_interval_of_d():
-    corpus = ml.load_corpus(Path(__file__).parents[1] / "cases" / "d-interval.csv")
-    model = ml.load_model("distilbert/distilgpt2", score_first_token=False)
-    scored = corpus.items.assign(bits=np.log2(model.perplexity(list(corpus.items["sentence"]))))
-    bits = scored.set_index(["label", "set"])[["bits"]].sort_index()
-    effect = ml.condition_effect(bits.loc["metaphor"], bits.loc["literal"])
+    gaps = pd.DataFrame({"bits": [0.6492, 1.5873, 0.7013, 2.3265, 1.2127, 0.4262, -0.338]})
+    effect = ml.condition_effect(gaps, gaps * 0)
     assert effect.difference.p == pytest.approx(0.028, abs=5e-4)
     assert effect.cohens_d[1:3] == pytest.approx((0.11, 2.02), abs=5e-3)
 
