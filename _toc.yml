@@ -63,6 +63,7 @@ parts:
       - file: manual/commands
       - file: manual/notebooks
       - file: manual/chapters
+      - file: manual/own-chapter
       - file: manual/files
         sections:
           - file: manual/designs

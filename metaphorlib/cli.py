@@ -19,7 +19,7 @@ _INTERRUPTED = "interrupted. Finished work is kept; repeat the command to go on.
 
 
 def console() -> int:
-    """The `metaphorlib` command: `main`, in a process that Ctrl-C ends at once."""
+    """Run `main` as the `metaphorlib` command, in a process that Ctrl-C ends at once."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _end_at_once)
     collect_seldom()

@@ -113,10 +113,9 @@ def score_command(arguments: Namespace) -> None:
     )
     model = load_model(arguments.model, **_model_options(arguments))
     scored = {None: score_items, "word": score_words, "token": score_tokens}[arguments.by](model, corpus)
-    for note in [
-        *corpus.notes * (corpus.origin == "published"),
-        *scoring_notes(model, corpus, arguments.by == "word"),
-    ]:
+    # The notes on a user's file were printed as it was read.
+    notes = corpus.notes if corpus.origin == "published" else ()
+    for note in [*notes, *scoring_notes(model, corpus, arguments.by == "word")]:
         print(f"Note on {corpus.title}: {note}", file=sys.stderr)
     if not arguments.by:
         return _print_csv(scored[["set", "label", "sentence", "perplexity"]])
@@ -165,13 +164,13 @@ def remove_command(arguments: Namespace) -> None:
 
 
 def student_notebooks_command(arguments: Namespace) -> None:
-    from metaphorlib.publish.students import export
+    from metaphorlib.publish.notebooks import export_course
 
-    print(*export(find_book(), arguments.folder), sep="\n")
+    print(*export_course(find_book(), arguments.folder), sep="\n")
 
 
 def _from_root(name: str, root: Path) -> str:
-    """A typed path as the book's folder sees it, since chapters run there. Other names are kept."""
+    """Write a typed path as the book's folder sees it, since chapters run there. Keep any other name."""
     if Path.cwd() == root or not Path(name).exists():
         return name
     path = Path(name).resolve()

@@ -36,7 +36,7 @@ class PartialFailureError(ItemError):
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> MetaphorlibError:
-    """The error for a misspelt name, with the likely one or else all of them."""
+    """Make the error for a misspelt name, with the likely one or else all of them."""
     choices = list(known)
     close = get_close_matches(name, choices, n=1, cutoff=0.75)
     advice = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."

@@ -14,13 +14,13 @@ STATIC = PACKAGE / "site" / "static"
 
 
 def cache_dir() -> Path:
-    """The folder for downloads and model outputs."""
+    """Return the folder for downloads and model outputs."""
     chosen = os.environ.get("METAPHORLIB_CACHE")
     return Path(chosen).expanduser().resolve() if chosen else user_cache_path("metaphorlib")
 
 
 def project_root() -> Path:
-    """The nearest folder at or above this one that holds a study.toml, or else this folder."""
+    """Find the nearest folder at or above this one that holds a study.toml, or else this folder."""
     here = Path.cwd()
     return next((folder for folder in (here, *here.parents) if (folder / "study.toml").is_file()), here)
 

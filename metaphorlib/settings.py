@@ -31,5 +31,5 @@ class Settings(BaseModel):
             raise MetaphorlibError(f"Wrong {what}. {'; '.join(problems)}.") from None
 
     def changed(self) -> dict[str, Any]:
-        """The values that differ from their defaults."""
+        """Return the values that differ from their defaults."""
         return self.model_dump(mode="json", exclude_defaults=True)

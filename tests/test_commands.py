@@ -203,7 +203,7 @@ def test_a_file_edited_during_its_run_leaves_no_page_under_the_wrong_id(tmp_path
     book = small_book(tmp_path)
     notebook = book / "notebooks" / "rq1_perplexity.py"
     edit = "open(data[0], 'w').write('literal,metaphor\\nIce is cold.,Hope is cold.')\n"
-    notebook.write_text(notebook.read_text().replace("run = ml.Run(", f"{edit}run = ml.Run("))
+    notebook.write_text(notebook.read_text().replace("run = ml.Run", f"{edit}run = ml.Run"))
     command = [
         "run",
         "rq1_perplexity",

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.server import ServerModel
 from metaphorlib.models.server.cache import holding_non_answers
-from metaphorlib.publish import pages, privacy, records, versions
+from metaphorlib.publish import outdated, pages, privacy, records
 from metaphorlib.publish.edition import Planned
 from metaphorlib.publish.sweep import Scheduler, in_sequence, sweep
 from metaphorlib.studies.versions import make_current
@@ -42,7 +42,7 @@ def build(
     again, summaries_only = [], []
     if chapters is None:
         others = set(pages.known_runs(root)) - private.keys() - {page.target for page in wanted}
-        for page in (pages.run_page(root, one) for one in versions.repeatable(root, sorted(others))):
+        for page in (pages.run_page(root, one) for one in outdated.repeatable(root, sorted(others))):
             again.append(page)
             if not page.target.exists():
                 summaries_only.append(page)
@@ -67,8 +67,8 @@ def build(
             pages.drop_orphans(root)
             doubtful |= others
         made = {page.target for page in due} - {page.target for page, _ in failed}
-        versions.mark_outdated(root, sorted(doubtful - made))
-        versions.mark_pages(root)
+        outdated.mark_outdated(root, sorted(doubtful - made))
+        outdated.mark_pages(root)
         if public:  # What a notebook of the user's reads is known only once it has run.
             private = privacy.private_runs(root, planned)
         broken = {page.target for page, _ in failed}
@@ -90,7 +90,7 @@ def build(
 
 @contextmanager
 def locked(root: Path) -> Iterator[None]:
-    """One command at a time writes a book's pages. The system frees the lock if that command is killed."""
+    """Let one command at a time write a book's pages. The system frees the lock if a command is killed."""
     (root / "_build").mkdir(exist_ok=True)
     lock = FileLock(root / "_build" / ".lock")
     try:

@@ -45,7 +45,7 @@ class _JobCache(OutputCache):
 
 @contextmanager
 def on_dask(address: str) -> Iterator[Scheduler]:
-    """A scheduler for `sweep` that uses the Dask scheduler at this address."""
+    """Give a scheduler for `sweep` that uses the Dask scheduler at this address."""
     try:
         from distributed import Client
     except ImportError:
@@ -113,7 +113,7 @@ def _trials(notebook: Any, given: dict[str, Any], inputs: list[Any], model: Mode
 
 
 def _work(name: str, options: dict[str, Any], tasks: list[Task], known: Outputs) -> tuple[Outcomes, Outputs]:
-    """On a worker: each run's outcome, and the outputs that the caller does not have."""
+    """Do a job on a worker. Return each run's outcome, and the outputs that the caller does not have."""
     with _ONE_JOB_AT_A_TIME:
         model = open_model(name, **options)
         model.cache = cache = _JobCache()

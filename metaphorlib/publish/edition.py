@@ -2,24 +2,27 @@
 
 import sys
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import pandas as pd
 from pydantic import PositiveInt
 
 from metaphorlib.corpora import NAMES, load_corpus
-from metaphorlib.errors import DownloadError, MetaphorlibError
+from metaphorlib.errors import DownloadError, MetaphorlibError, UnsupportedError
+from metaphorlib.models.base import Model, Pending
 from metaphorlib.models.cache import key_of
 from metaphorlib.models.options import ModelOptions
-from metaphorlib.publish.own_chapters import PageOnlyRun
 from metaphorlib.settings import Settings
+from metaphorlib.studies.contract import SUMMARY_COLUMNS
 from metaphorlib.studies.method import (
     Method,
     default_chapters,
     files_in,
     method_of,
+    parameters_in,
     released_checksums,
     texts_in,
 )
@@ -48,7 +51,7 @@ class Entry(ModelOptions):
 
     @property
     def reading(self) -> dict[str, Any]:
-        """The arguments of `load_corpus` that are given."""
+        """Return the arguments of `load_corpus` that are given."""
         return self.model_dump(include={"limit", "encoding", "columns", "verbatim"}, exclude_defaults=True)
 
 
@@ -74,12 +77,43 @@ class Planned:
 
     @property
     def stand_in(self) -> bool:
-        """Whether its page only stands in for a fuller one, and may go once no build asks for it."""
+        """Tell whether its page only stands in for a fuller one, and may go once no build asks for it."""
         return self.from_study and (self.fell_back or self.run.sampled or isinstance(self.run.source, Stored))
 
 
+class PageOnlyRun(Run):
+    """A run of a chapter with no method cells. It has a page but no trials, and `data` is a parameter."""
+
+    def __init__(self, notebook: Notebook, model: Any, values: Mapping[str, Any]) -> None:
+        if not isinstance(model, Model):
+            raise MetaphorlibError(
+                f"Recorded outputs and stored numbers are for the book's chapters. Give {notebook.file.name} "
+                "a live model."
+            )
+        given, data = dict(values), values.get("data")
+        if isinstance(data, list) and len(data) == 1 and not isinstance(notebook.defaults.get("data"), list):
+            given["data"] = data[0]
+        parameters = parameters_in(notebook.defaults, common=("model", "options"))
+        names = {"Parameters": parameters, "trials": pd.DataFrame, "summarise": pd.DataFrame}
+        method = Method(notebook.file.stem, names, None)
+        method.checksums = {}
+        super().__init__(method, model, parameters=given)
+
+    def trials(self) -> pd.DataFrame:
+        return pd.DataFrame(columns=["data", *SUMMARY_COLUMNS])
+
+    def summarise(self, trials: pd.DataFrame) -> pd.DataFrame:
+        return self.trials()
+
+    def pending(self) -> Pending:
+        raise UnsupportedError("what a notebook with no method cells will ask is not known until it runs.")
+
+    def _load_data(self, named: list[Any]) -> None:
+        self.data, self.corpora, self.titles, self.fell_back = [], [], {}, False
+
+
 def read_study(file: Path, full: bool) -> list[Entry]:
-    """The entries of one edition. The full edition ignores `limit`, and runs a stored model itself."""
+    """Read the entries of one edition. The full edition ignores `limit`, and runs a stored model itself."""
     try:
         content = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         if isinstance(content.get("format"), int) and content["format"] > FORMAT:
@@ -135,7 +169,7 @@ class Planner:
             self._problems.append(str(error))
 
     def finish(self) -> list[Planned]:
-        """The runs, or an error that lists every problem."""
+        """Return the runs, or raise an error that lists every problem."""
         if self._problems:
             raise MetaphorlibError("\n".join(dict.fromkeys(self._problems)))
         return list(self._planned.values())

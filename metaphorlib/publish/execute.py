@@ -1,17 +1,22 @@
-"""From a jupytext source to an executed notebook, through papermill."""
+"""From a jupytext source to an executed notebook, through papermill, with the files that it read."""
 
 import json
 import logging
 import os
+import re
 import subprocess
+import sysconfig
 import tempfile
 import time
 from collections.abc import Collection
+from contextlib import suppress
+from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
+from huggingface_hub.constants import HF_HOME, HF_HUB_CACHE
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
@@ -19,10 +24,15 @@ from traitlets import default
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.checkpoint import PINNED
+from metaphorlib.paths import PACKAGE, cache_dir
 from metaphorlib.publish.notebooks import KERNELSPEC
-from metaphorlib.publish.reads import files_read
 from metaphorlib.studies.notebooks import read_cells
 from metaphorlib.studies.summaries import LEFT_OUT
+from metaphorlib.studies.versions import LIBRARY_DATA, fingerprint, is_installed
+
+# Compiled code and other programs open files unseen, so a file's name in quotes counts as a read.
+_QUOTED_FILE = re.compile(r"""["']([^"'\n{}*]+\.[A-Za-z]\w*)["']""")
+_SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share", "/System")
 
 
 class _ThisPython(AsyncKernelManager):
@@ -95,7 +105,7 @@ def execute(
 
 
 def _in_kernel(notebook: Path, parameters: dict[str, Any], setup: str) -> nbformat.NotebookNode | None:
-    """None if the kernel died as it started, as one does when another process takes its port."""
+    """Execute a notebook. Return None if the kernel died as it started, as when its port is taken."""
     try:
         return papermill.execute_notebook(
             notebook,
@@ -110,3 +120,52 @@ def _in_kernel(notebook: Path, parameters: dict[str, Any], setup: str) -> nbform
         if str(error).startswith(("Kernel died before", "Kernel didn't respond")):
             return None
         raise
+
+
+def files_read(log: Path, code: str, started: float, left_out: Collection[Path]) -> dict[str, str | None]:
+    """Return the fingerprint of each input of a kernel that ran `code` in this folder from time `started`.
+
+    `log` is what `startup.log_files` wrote. A file that the kernel wrote before it read it is no input.
+    """
+    root, ended = Path.cwd(), time.time()
+    lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else []
+    uses = [json.loads(line) for line in lines]
+    uses += [("read", os.path.normpath(root / name)) for name in _QUOTED_FILE.findall(code)]
+    first_use = {name: use for use, name in reversed(uses)}
+    written = {name for use, name in uses if use == "write"}
+    ignored = _ignored(root)
+    found = {}
+    for name in sorted(name for name, use in first_use.items() if use == "read"):
+        path = Path(name)
+        if path.suffix == ".pyc":
+            with suppress(ValueError):
+                path = Path(source_from_cache(name))
+        if f"{path}{os.sep}".startswith(ignored) or not _is_input(path, root):
+            continue
+        state = fingerprint(path, left_out)
+        if state and name not in written and path.is_file() and started < path.stat().st_mtime < ended:
+            state = "changed as the page was made"
+        if state or not is_installed(path):
+            found[(path.relative_to(root) if path.is_relative_to(root) else path).as_posix()] = state
+    return found
+
+
+def _ignored(root: Path) -> tuple[str, ...]:
+    """List the places that cannot hold a user's input, or whose state a page's stamp has already."""
+    library = [PACKAGE, *LIBRARY_DATA, cache_dir(), os.environ.get("METAPHORLIB_MIRROR"), root / "_build"]
+    places = [Path(place) for place in [*library, *_SYSTEM, HF_HOME, HF_HUB_CACHE] if place]
+    return tuple(f"{place}{os.sep}" for place in places if not root.is_relative_to(place))
+
+
+def _is_input(path: Path, root: Path) -> bool:
+    if is_installed(path):
+        # One file of each package is enough to show that it was installed again.
+        package = path.parent if path.name == "__init__.py" else path
+        return path.suffix == ".py" and package.parent.name.endswith("-packages")
+    # Only the titles and citations in the book's prose are read, for outputs that the site does not show.
+    if path.is_relative_to(root / "book") and path.suffix in (".md", ".bib"):
+        return False
+    # Programs keep their settings and caches in hidden folders.
+    if any(folder.name.startswith(".") and not root.is_relative_to(folder) for folder in path.parents):
+        return False
+    return not path.is_relative_to(sysconfig.get_path("stdlib"))

@@ -96,7 +96,7 @@ def export(record: records.Record, folder: Path) -> list[Path]:
 
 
 def latex_text(text: str) -> str:
-    """LaTeX that prints exactly this text, on one line."""
+    """Write LaTeX that prints exactly this text, on one line."""
     return "".join(_LATEX.get(character, character) for character in re.sub(r"[\s\x00-\x1f\x7f]+", " ", text))
 
 

@@ -1,12 +1,19 @@
-"""A page as a notebook to download: no outputs, the run's parameters in place, plain Markdown."""
+"""Notebooks to take away, with no outputs and in plain Markdown: a page's, and the course's units."""
 
 import ast
+import json
+import re
+from pathlib import Path
 from urllib.parse import quote
 
+import jupytext
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from metaphorlib.errors import MetaphorlibError
+from metaphorlib.models.cache import key_of
 from metaphorlib.page.plain import plain_markdown
+from metaphorlib.paths import write_atomically
 from metaphorlib.studies.notebooks import assignments, tags_of
 
 # Colab opens only what is in a repository, so the publishing workflow pushes the notebooks to this branch.
@@ -24,7 +31,7 @@ if importlib.util.find_spec("metaphorlib") is None:
 
 
 def colab_url(repository: str, page: str) -> str | None:
-    """Where Colab opens a page's notebook. It can do so only from GitHub."""
+    """Return the address at which Colab opens a page's notebook. It can do so only from GitHub."""
     if not repository.startswith("https://github.com/"):
         return None
     name = repository.removeprefix("https://github.com/")
@@ -32,7 +39,7 @@ def colab_url(repository: str, page: str) -> str | None:
 
 
 def standalone(page: NotebookNode, repository: str = "", branch: str = "main") -> NotebookNode:
-    """The notebook that a reader takes away. What the page hides is folded, and solutions are left out."""
+    """Make the notebook that a reader takes away. What the page hides is folded, and it has no solutions."""
     in_order = sorted(page.cells, key=lambda cell: cell.metadata.get("place", 0))
     kept = [cell for cell in in_order if not {"solution", "solutions"} & tags_of(cell)]
     injected = next((cell for cell in kept if "injected-parameters" in tags_of(cell)), None)
@@ -60,7 +67,7 @@ def standalone(page: NotebookNode, repository: str = "", branch: str = "main") -
 
 
 def _with_values(defaults: str, injected: str) -> str:
-    """The parameters cell, comments and all, with the values that the run was given."""
+    """Rewrite the parameters cell, comments and all, with the values that the run was given."""
     values = {name: ast.get_source_segment(injected, value) for name, value in assignments(injected)}
     # The tree's columns count bytes.
     lines = defaults.encode().split(b"\n")
@@ -71,3 +78,47 @@ def _with_values(defaults: str, injected: str) -> str:
             before, after = lines[first][: old.col_offset], lines[last][old.end_col_offset :]
             lines[first : last + 1] = [before + new + after]
     return "\n".join([b"\n".join(lines).decode(), *(f"{name} = {value}" for name, value in values.items())])
+
+
+def export_course(root: Path, folder: Path) -> list[Path]:
+    """Write the units in `root`/notebooks/course, and the project, into `folder`. Return their paths.
+
+    An earlier export is replaced only if nobody has edited or run it. Otherwise nothing is written.
+    """
+    course = root / "notebooks" / "course"
+    sources = sorted(course.glob("[!.]*.py"))
+    if not sources:
+        raise MetaphorlibError(f"{course} has no units. `metaphorlib init` writes a copy into a new folder.")
+    sources += (root / "book" / "course").glob("project.md")
+    targets = [folder / source.name.replace(".py", ".ipynb") for source in sources]
+    if changed := [target.name for target in targets if target.exists() and not _untouched(target)]:
+        raise MetaphorlibError(
+            f"Nothing was written, because there may be someone's work in {folder}: {', '.join(changed)}. "
+            "Move that away, or choose another folder."
+        )
+    texts = [_for_students(source) for source in sources]
+    for target, text in zip(targets, texts, strict=True):
+        write_atomically(target, text)
+    return targets
+
+
+def _for_students(source: Path) -> str:
+    link = r"\{doc\}`([^`<]+) </(chapters/)?course/(\w+)>`"
+    text = re.sub(link, lambda m: f"[{m[1]}]({m[3]}.{'ipynb' if m[2] else 'md'})", source.read_text("utf-8"))
+    if source.suffix == ".md":
+        return f"{(plain := plain_markdown(text))}\n<!-- exported {key_of(plain)} -->\n"
+    notebook = standalone(jupytext.reads(text, "py:percent"))
+    notebook.metadata["metaphorlib"] = {"exported": key_of(notebook.cells)}
+    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+
+
+def _untouched(file: Path) -> bool:
+    try:
+        if file.suffix == ".md":
+            plain, _, mark = file.read_text("utf-8").rpartition("\n<!-- exported ")
+            return mark == f"{key_of(plain)} -->\n"
+        notebook = json.loads(file.read_bytes())
+        written = {"kernelspec": KERNELSPEC, "metaphorlib": {"exported": key_of(notebook["cells"])}}
+        return bool(notebook["metadata"] == written)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False

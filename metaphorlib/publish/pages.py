@@ -22,7 +22,7 @@ from metaphorlib.publish.execute import execute, read
 from metaphorlib.publish.notebooks import KERNELSPEC
 from metaphorlib.studies import summaries
 from metaphorlib.studies.method import released_checksums
-from metaphorlib.studies.notebooks import chapter_names, is_chapter, notebooks_in, read_notebook, tags_of
+from metaphorlib.studies.notebooks import chapter_names, is_chapter, notebook_file, read_notebook, tags_of
 from metaphorlib.studies.run import Run
 from metaphorlib.studies.sources import Live
 from metaphorlib.studies.versions import fingerprint, fingerprints, library_checksum
@@ -87,9 +87,9 @@ class Page:
 
 
 def run_page(root: Path, planned: Planned) -> Page:
-    """The page of one run."""
+    """Return the page of one run."""
     run = planned.run
-    if not (source := notebooks_in(root).get(run.chapter)):
+    if not (source := notebook_file(root, run.chapter)):
         raise MetaphorlibError(f"notebooks/{run.chapter}.py is missing. {_UPGRADE}")
     if lacking := _parameters_of(run).keys() - read_notebook(source).defaults.keys():
         remedy = _UPGRADE if run.method.packaged else "Add it to the cell that is tagged `parameters`."
@@ -100,7 +100,7 @@ def run_page(root: Path, planned: Planned) -> Page:
 
 
 def single_pages(root: Path, left_out: Collection[Path] = ()) -> Iterator[Page]:
-    """The pages of the notebooks that are executed once, and not for each model."""
+    """Yield the pages of the notebooks that are executed once, and not for each model."""
     contents = re.sub(r"(?m)(^|\s)#.*", "", (root / "_toc.yml").read_text(encoding="utf-8"))
     patterns = re.findall(r"""\b(?:root|file|glob)["']?:\s*["']?([^\n"',}]*[^\s"',}])""", contents)
     for source in sorted((root / "notebooks").rglob("[!.]*.py")):
@@ -126,7 +126,7 @@ def is_outdated(root: Path, target: Path) -> bool:
         return True
     if not target.exists():
         return False
-    record, source = record_of(target), notebooks_in(root).get(target.parent.name)
+    record, source = record_of(target), notebook_file(root, target.parent.name)
     return record.get("code") != code_of(source) or not _unchanged(record.get("read", {}))
 
 
@@ -152,7 +152,7 @@ def report_damage() -> None:
 
 
 def list_runs(root: Path) -> pd.DataFrame:
-    """A row per run that has left a page or a summary."""
+    """Return a row per run that has left a page or a summary."""
     report_damage()
     rows = []
     for target in known_runs(root):
@@ -173,7 +173,7 @@ def remove_runs(root: Path, ids: list[str]) -> set[str]:
 
 
 def _run_notebook(source: Path, planned: Planned) -> nbformat.NotebookNode:
-    """A chapter executed for one run, under that run's title and with its parameters folded."""
+    """Execute a chapter for one run, under that run's title and with its parameters folded."""
     run, parameters = planned.run, _parameters_of(planned.run)
     revision = parameters.get("options", {}).get("revision", "main")
     pinned = {f"{parameters['model']}@{revision}": run.provenance().get("revision", "")}
@@ -236,7 +236,7 @@ def _run_pages(root: Path) -> Iterator[Path]:
 
 
 def known_runs(root: Path) -> list[Path]:
-    """Each run's page, whether or not it exists: `--no-site` leaves only a summary."""
+    """List each run's page, whether or not it exists: `--no-site` leaves only a summary."""
     saved = summaries.own_folder().glob("*/[!.]*.json")
     pages = (root / "book" / "runs" / file.parent.name / f"{file.stem}.ipynb" for file in saved)
     return sorted({*_run_pages(root), *pages})

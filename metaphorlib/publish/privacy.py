@@ -7,7 +7,7 @@ from pathlib import Path
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.publish import pages
 from metaphorlib.publish.edition import Planned, named_files
-from metaphorlib.publish.versions import entry_of
+from metaphorlib.publish.outdated import entry_of
 from metaphorlib.studies.method import released_checksums
 from metaphorlib.studies.versions import is_installed
 

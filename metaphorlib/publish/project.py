@@ -26,7 +26,7 @@ _build/
 
 
 def find_book() -> Path:
-    """The book that the current folder belongs to."""
+    """Find the book that the current folder belongs to."""
     root = project_root()
     if not (root / "study.toml").is_file():
         raise MetaphorlibError("There is no book here. Start one with `metaphorlib init DIR`, and go there.")

@@ -4,10 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from metaphorlib.corpora import NAMES
-from metaphorlib.models.options import PLAIN_SCORING, ModelOptions
-from metaphorlib.paths import project_root
-from metaphorlib.studies import summaries
+from metaphorlib.studies import migrations, summaries
 from metaphorlib.studies.method import method_of, released_checksums
 
 # The reader's key goes wherever OPENAI_BASE_URL points, so a recipe checks that address and never sets it.
@@ -35,26 +32,20 @@ def recipe(file: Path) -> dict[str, Any]:
             options |= first
     return {
         "model": known["model"],
-        **(content.get("recipe") or _implied_reading(known["data"])),
+        **(content.get("recipe") or migrations.implied_reading(known["data"])),
         "options": options,
         "parameters": known["parameters"],
     }
 
 
 def scoring(file: Path) -> dict[str, dict[str, Any]]:
-    """Return the scoring option that held for each of a run's corpora, if its model scored any text.
-
-    A summary that does not record this was scored plainly, unless its options say otherwise.
-    """
-    known = summaries.read(file)["provenance"]
+    """Return the scoring option that held for each of a run's corpora, if its model scored any text."""
+    chapter, known = file.parent.name, summaries.read(file)["provenance"]
     if "scoring" in known:
         return dict(known["scoring"])
-    named = {name: known["options"].get(name, plain) for name, plain in PLAIN_SCORING.items()}
-    only_chats = "server" in known and known["options"].get("endpoint") != "completions"
-    chapter = file.parent.name
-    scored = chapter in released_checksums() and method_of(chapter).scores_text and not only_chats
-    held = ModelOptions(**named).scoring(known.get("architecture")) if scored else {}
-    return {corpus["name"]: held for corpus in known["data"]}
+    return migrations.implied_scoring(
+        known, chapter in released_checksums() and method_of(chapter).scores_text
+    )
 
 
 def command(file: Path) -> str:
@@ -87,17 +78,3 @@ def _flag(option: str, value: Any) -> str:
     if isinstance(value, bool):
         return f"--{name}" if value else f"--no-{name}"
     return f"--{name}={value}"
-
-
-def _implied_reading(corpora: list[dict[str, Any]]) -> dict[str, Any]:
-    """Work out the data and the limit of a summary that has no `recipe`."""
-    samples = [corpus["sets"] for corpus in corpora if corpus["sets"] < corpus["total_sets"]]
-    return {"data": [_located(corpus) for corpus in corpora], "limit": max(samples, default=None)}
-
-
-def _located(corpus: dict[str, Any]) -> str:
-    """A corpus's name or, as an older summary has only a file's name, the book's first file so named."""
-    if corpus["origin"] != "user" or corpus["name"] in NAMES:
-        return str(corpus["name"])
-    found = (file for file in sorted(project_root().rglob("*")) if file.name == corpus["name"])
-    return str(next(found, corpus["name"]))

@@ -8,7 +8,7 @@ import json
 import sys
 from ast import literal_eval
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.cache import OutputCache, key_of
 from metaphorlib.paths import project_root
 from metaphorlib.publish.recipes import command, recipe
-from metaphorlib.studies import summaries
+from metaphorlib.studies import migrations, summaries
 from metaphorlib.studies.method import Method, method_of, released_checksums
 from metaphorlib.studies.notebooks import Notebook, packaged
 from metaphorlib.studies.run import Run
@@ -107,8 +107,9 @@ def _from_kept_trials(file: Path) -> Record | None:
     if not method:
         return None
     trials = pd.DataFrame(json.loads(kept["rows"])).astype(kept["types"])
-    record = Record(file, trials, kept["stimuli"], method, kept.get("given", []))
-    return record if kept.get("counted_once") else _without_repeats(record)
+    if not kept.get("counted_once"):
+        trials = migrations.without_repeats(trials, known["data"], kept["stimuli"])
+    return Record(file, trials, kept["stimuli"], method, kept.get("given", []))
 
 
 def _from_cached_outputs(file: Path) -> Record | None:
@@ -149,17 +150,6 @@ def _record_of(run: Run, file: Path) -> Record:
 
 def _columns(corpora: list[Corpus]) -> list[str]:
     return [str(name) for corpus in corpora for name in (*corpus.items, *corpus.extra)]
-
-
-def _without_repeats(record: Record) -> Record:
-    """Leave out the repeated sets of a user's file, which trials in an older cache may hold."""
-    repeats = pd.Series(False, record.trials.index)
-    for corpus in (one for one in record.provenance["data"] if one["origin"] == "user"):
-        sets = pd.Series(record.stimuli[corpus["name"]])
-        if again := list(sets.index[sets.duplicated()]):
-            print(f"Note on {corpus['title']}: repeated sets left out: {len(again):,}.", file=sys.stderr)
-            repeats |= (record.trials["data"] == corpus["name"]) & record.trials["set"].isin(again)
-    return replace(record, trials=record.trials[~repeats].reset_index(drop=True))
 
 
 def _stimuli(corpora: list[Corpus]) -> dict[str, dict[str, str]]:

@@ -27,7 +27,7 @@ def compute(job: list[Run]) -> Outcomes:
 
 
 def attempt(work: Callable[[], object]) -> MetaphorlibError | None:
-    """The error that stops some work, if any, without a traceback that would keep weights in memory."""
+    """Do some work, and return any error without its traceback, which would keep weights in memory."""
     try:
         work()
     except UnsupportedError as error:
@@ -41,12 +41,12 @@ def attempt(work: Callable[[], object]) -> MetaphorlibError | None:
 
 
 def in_sequence(jobs: list[list[Run]]) -> Iterator[Outcomes]:
-    """The default scheduler: one job after another, in this process."""
+    """Do one job after another in this process, as the default scheduler."""
     return map(compute, jobs)
 
 
 def sweep(planned: list[Planned], scheduler: Scheduler = in_sequence) -> tuple[list[Planned], list[str]]:
-    """The runs whose outputs are now in the cache, and a message for each failure."""
+    """Compute the runs. Return those whose outputs are now in the cache, and a message for each failure."""
     groups: dict[int, list[Planned]] = {}
     for one in planned:
         groups.setdefault(id(one.run.model), []).append(one)
@@ -64,7 +64,7 @@ def sweep(planned: list[Planned], scheduler: Scheduler = in_sequence) -> tuple[l
 
 
 def estimate(run: Run) -> str:
-    """A line of a dry run's report."""
+    """Write a line of a dry run's report."""
     try:
         pending = run.pending()
     except UnsupportedError as error:

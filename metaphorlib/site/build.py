@@ -34,7 +34,7 @@ def build_site(root: Path, left_out: Collection[Path] = ()) -> Path:
 
 @contextmanager
 def site_builder() -> Iterator[Callable[[Path, Collection[Path]], Path]]:
-    """One use of `build_site`, whose Sphinx starts to load now, while the caller does other work."""
+    """Give `build_site` for one use. Its Sphinx starts to load now, while the caller does other work."""
     # Sphinx and docutils keep global state, so each build has a process of its own.
     command = [sys.executable, "-P", "-X", "utf8", "-m", "metaphorlib.site.render"]
     with Popen(command, stdin=PIPE, stdout=PIPE, stderr=STDOUT, encoding="utf-8", errors="replace") as sphinx:
@@ -115,7 +115,7 @@ def _read_yaml(path: Path) -> dict[str, Any]:
 
 
 def _contents(root: Path, hidden: list[str]) -> dict[str, Any]:
-    """The table of contents, with the pages in book/runs/rq1_perplexity under rq1/perplexity, and so on."""
+    """Return the table of contents, with the pages in book/runs/PART_NAME under PART/NAME, and so on."""
     contents = _read_yaml(root / "_toc.yml")
     parents = {str(entry["file"]).removesuffix(".md"): entry for entry in _entries(contents)}
     homeless = []

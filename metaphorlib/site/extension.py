@@ -27,9 +27,8 @@ from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferen
 from metaphorlib.page.output import script_json
 from metaphorlib.paths import STATIC
 from metaphorlib.publish.notebooks import colab_url, standalone
-from metaphorlib.site import maths
+from metaphorlib.site.markup import SelfCheck, block_maths, inline_maths
 from metaphorlib.site.playground import manifest_of
-from metaphorlib.site.self_check import SelfCheck
 
 _MARK = STATIC / "metaphorlib.svg"
 _CSV_LINK = re.compile(r'<a class="ml-csv" download="([\w.-]+)" href="data:text/csv;base64,([\w+/=]*)"')
@@ -53,7 +52,7 @@ def setup(app: Sphinx) -> None:
     app.add_config_value("metaphorlib_left_out", [], "env")
     app.add_directive("self-check", SelfCheck)
     app.add_transform(_NoRunsYet)
-    app.add_html_math_renderer("mathml", (maths.inline, None), (maths.block, None))
+    app.add_html_math_renderer("mathml", (inline_maths, None), (block_maths, None))
     register_plugin("sphinxcontrib.bibtex.style.referencing", "author_year_round", _RoundCitations)
     app.add_css_file("metaphorlib.css")
     non_commercial: set[str] = set()
@@ -68,7 +67,7 @@ def setup(app: Sphinx) -> None:
 
 @cache
 def vega_bundle() -> str:
-    """The scripts that draw charts. Outside a function, their names collide with those of Sphinx's."""
+    """Return the scripts that draw charts. Outside a function, their names would collide with Sphinx's."""
     return f"(function () {{\n{vl_convert.javascript_bundle()}\n}})();"  # type: ignore[call-arg]
 
 
@@ -171,7 +170,7 @@ def _extract_tables(app: Sphinx, page: str, template: str, context: dict[str, An
 
 
 def _escape_titles(app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:
-    """The theme writes these as HTML, and a run's title holds the names of a user's model and files."""
+    """Escape titles, which the theme writes as HTML. A run's has the names of a user's model and files."""
     for key in context.keys() & {"pagetitle", "root_title"}:
         context[key] = html.escape(context[key])
 

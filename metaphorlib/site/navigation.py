@@ -17,7 +17,7 @@ def setup(app: Sphinx) -> None:
 
 
 def _pass_over_runs(app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:
-    """A model's page is reached from its chapter's list, and leads back to the chapters."""
+    """Make Next and Previous pass over the models' pages, which are reached from their chapter's list."""
     relations = app.builder.relations  # type: ignore[attr-defined]
     for step, place in _STEPS.items() if page in relations else ():
         target = relations[page][place]

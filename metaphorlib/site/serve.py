@@ -29,7 +29,7 @@ class _Handler(SimpleHTTPRequestHandler):
 
 
 def site_server(site: Path, port: int) -> ThreadingHTTPServer:
-    """A server that is listening for requests for the site's files. Port 0 takes any that is free."""
+    """Return a server that is listening for requests for the site's files. Port 0 takes any that is free."""
     if not (site / "index.html").is_file():
         raise MetaphorlibError("This book has not been built. Run `metaphorlib build` first.")
     try:

@@ -28,15 +28,15 @@ class Parameters(Settings):
     """A chapter's own notebook parameters, beyond `model`, `data`, `limit` and `options`."""
 
     def data_name(self, name: str) -> str:
-        """The corpus that a data name stands for under these parameters."""
+        """Return the corpus that a data name stands for under these parameters."""
         return name
 
     def reading(self) -> dict[str, Any]:
-        """Further arguments of `load_corpus`."""
+        """Return further arguments of `load_corpus`."""
         return {}
 
     def files(self) -> list[str]:
-        """The user's files that these parameters name. Their content is part of a run's identity."""
+        """List the user's files that these parameters name. Their content is part of a run's id."""
         return []
 
 
@@ -88,7 +88,7 @@ class Study:
 
 
 def summary_of(rows: Iterable[tuple[str, str, str, Estimate]]) -> pd.DataFrame:
-    """A summary from (method, group, measure, estimate) rows.
+    """Make a summary from (method, group, measure, estimate) rows.
 
     `method` is the way of measuring, such as perplexity or forced. `group` is a class, a comparison or a
     condition, or "all". `value` has the interval `low` to `high` and the p-value `p`, each NaN where it
@@ -105,8 +105,8 @@ def completed_summary(summary: Any, chapter: str) -> pd.DataFrame:
         raise MetaphorlibError(
             f"`summarise` in {chapter} must return a DataFrame with `measure` and `value`."
         )
-    for column in summary.columns.difference(SUMMARY_COLUMNS)[:1]:
-        raise unknown(f"column in the summary of {chapter}:", str(column), SUMMARY_COLUMNS)
+    if others := [str(column) for column in summary if column not in SUMMARY_COLUMNS]:
+        raise unknown(f"column in the summary of {chapter}:", others[0], SUMMARY_COLUMNS)
     usual = {"method": "", "group": "all", "low": math.nan, "high": math.nan, "p": math.nan}
     usual |= {"n": 0, "level": LEVEL}
     summary = summary.assign(**{name: value for name, value in usual.items() if name not in summary})
@@ -122,13 +122,13 @@ def plain_outcomes(trials: pd.DataFrame, given: Iterable[str]) -> pd.DataFrame:
 
 
 def outcomes_of(trials: pd.DataFrame, measure: str, value: str, group: str) -> pd.DataFrame:
-    """What two runs are compared on: a row per trial, with its `set`, `measure`, `group` and `value`."""
+    """Return what two runs are compared on: each trial's `set`, `measure`, `group` and `value`."""
     names = f"{measure} (" + trials["method"] + ")" if "method" in trials else measure
     return trials[["set"]].assign(measure=names, group=trials[group], value=trials[value].astype(float))
 
 
 def lookup(summary: pd.DataFrame, measure: str, group: str = "all", **columns: str) -> Estimate:
-    """One row of a summary, such as `lookup(summary, "accuracy", "literal", method="forced")`.
+    """Find one row of a summary, as in `lookup(summary, "accuracy", "literal", method="forced")`.
 
     Its value is NaN and its `n` 0 if these trials give no such row. A misspelt name is an error.
     """

@@ -100,7 +100,7 @@ class Method:
         self.data = self.study.data or tuple(texts_in([defaults.get("data")]))
         self.parameters: type[Parameters] = self._functions.get("Parameters") or parameters_in(defaults)
         self._reach = self._reach_of(_FUNCTIONS, self.study)
-        for missing in sorted(self._reach.undefined)[:1]:
+        if missing := min(self._reach.undefined, default=None):
             raise MetaphorlibError(
                 f"The method of {name} uses `{missing}`. Define or import that in a cell tagged `method`."
             )
@@ -200,7 +200,7 @@ def method_of(name: str, given: Mapping[str, Any] | None = None, notebook: Noteb
     notebook = notebook or find_notebook(name)
     if name in released_checksums() and not notebook.method:  # TRANSITION
         return _transitional(name, notebook)
-    if not notebook.is_chapter:
+    if not notebook.is_chapter or "/" in name:
         raise MetaphorlibError(
             f"{notebook.file.name} needs a cell that is tagged `parameters` and sets `model`."
         )

@@ -34,10 +34,13 @@ class Notebook:
         return "model" in self.defaults
 
 
-def notebooks_in(root: Path) -> dict[str, Path]:
-    """Return a book's notebooks that could be chapters. A script comes before a notebook paired with it."""
-    files = [file for ending in ("ipynb", "py") for file in sorted(root.glob(f"notebooks/*.{ending}"))]
-    return {file.stem: file for file in files if re.fullmatch(r"\w[\w-]*", file.stem)}
+def notebook_file(root: Path, name: str) -> Path | None:
+    """Find a book's notebook by name. A script comes before an .ipynb file that is paired with it."""
+    if re.fullmatch(r"\w[\w-]*(/\w[\w-]*)*", name):
+        for ending in ("py", "ipynb"):
+            if (file := root / "notebooks" / f"{name}.{ending}").is_file():
+                return file
+    return None
 
 
 def is_chapter(file: Path) -> bool:
@@ -50,20 +53,18 @@ def is_chapter(file: Path) -> bool:
 
 def chapter_names() -> list[str]:
     """List the chapters that come with the library, and those of the book in this folder."""
-    files = notebooks_in(SOURCES) | notebooks_in(project_root())
-    return sorted(name for name, file in files.items() if is_chapter(file))
+    files = [*SOURCES.glob("notebooks/*.py"), *project_root().glob("notebooks/[!.]*")]
+    return sorted({file.stem for file in files if file.suffix in (".py", ".ipynb") and is_chapter(file)})
 
 
 def find_notebook(name: str) -> Notebook:
     """Return the book's notebook of this name, or the library's if the book's is missing or has no method."""
-    found = []
-    for root in (project_root(), SOURCES):
-        file = notebooks_in(root).get(name, root / "notebooks" / f"{name}.py")
-        if file.is_file():
-            found.append(read_notebook(file))
-    if not found:
-        raise unknown("chapter", name, chapter_names())
-    return next((notebook for notebook in found if notebook.method), found[0])
+    own = notebook_file(project_root(), name)
+    if own and read_notebook(own).method:
+        return read_notebook(own)
+    if file := notebook_file(SOURCES, name) or own:
+        return read_notebook(file)
+    raise unknown("chapter", name, chapter_names())
 
 
 def packaged(name: str) -> Notebook:

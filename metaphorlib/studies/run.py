@@ -19,10 +19,10 @@ from metaphorlib.errors import DownloadError, MetaphorlibError, UnsupportedError
 from metaphorlib.models.base import Model, Pending
 from metaphorlib.models.cache import key_of
 from metaphorlib.models.options import PLAIN_SCORING, SCORING, ModelOptions
-from metaphorlib.paths import DATA
+from metaphorlib.paths import DATA, SOURCES, project_root
 from metaphorlib.studies import summaries
 from metaphorlib.studies.method import READING, Method, method_of, released_checksums
-from metaphorlib.studies.notebooks import chapter_names, find_notebook, packaged
+from metaphorlib.studies.notebooks import find_notebook, notebook_file, packaged
 from metaphorlib.studies.sources import (
     CHECKED_SETS,
     Kept,
@@ -113,7 +113,9 @@ class Run:
         The run takes its model, data and parameters from the notebook's variables of those names. It uses
         the method as the cells above have just defined it, whether or not the notebook has been saved.
         """
-        notebook = find_notebook(chapter) if chapter in chapter_names() else None
+        # A notebook that was downloaded from someone's book has no file here.
+        known = notebook_file(project_root(), chapter) or notebook_file(SOURCES, chapter)
+        notebook = find_notebook(chapter) if known else None
         method = Method(chapter, names, notebook)
         given = {name: names[name] for name in ("data", "options", *READING) if name in names}
         # A variable that a later cell happens to name `data` or `columns` is no parameter.

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import warnings
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,9 @@ import pandas as pd
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.paths import DATA, project_root, write_atomically
-from metaphorlib.stats.estimates import ALPHA, LEVEL
+from metaphorlib.stats.estimates import LEVEL
 from metaphorlib.studies.contract import SUMMARY_COLUMNS
+from metaphorlib.studies.migrations import add_levels
 
 FORMAT = 1
 STORED = DATA / "results"
@@ -23,23 +23,16 @@ LEFT_OUT = "METAPHORLIB_LEFT_OUT"
 
 _RUN_COLUMNS = ["run", "label", "model", "paper_id", "source", "stored", "architecture", "size", "standard"]
 _DATA_COLUMNS = ["data", "title", "origin", "digest", "whole"]
-# For each measure that `contrast` corrects, the measure whose rows count the comparisons.
-_FAMILIES = {
-    "difference": "difference",
-    "cohens_d": "difference",
-    "difference_controlled": "difference",
-    "correlation": "correlation",
-}
 _NUMBERS = ["size", "value", "low", "high", "p", "level"]
 
 
 def own_folder() -> Path:
-    """Where the user's runs leave their summaries."""
+    """Return the folder in which the user's runs leave their summaries."""
     return project_root() / "results"
 
 
 def stored_table(name: str, **settings: Any) -> pd.DataFrame:
-    """A table stored with the library: `pooled`, `audit`, `accidents` or `open_questions`.
+    """Read a table stored with the library: `pooled`, `audit`, `accidents` or `open_questions`.
 
     `settings` are those of `pandas.read_csv`.
     """
@@ -68,8 +61,8 @@ def mark_earlier(file: Path, earlier: bool) -> None:
 
 
 def label_of(content: dict[str, Any]) -> str:
-    """A summary's name for readers."""
-    return str(content["label"]) + EARLIER * bool(content.get("earlier"))
+    """Return a summary's name for readers."""
+    return f"{content['label']}{EARLIER if content.get('earlier') else ''}"
 
 
 class DamagedError(MetaphorlibError):
@@ -77,12 +70,12 @@ class DamagedError(MetaphorlibError):
 
 
 def read(file: Path) -> dict[str, Any]:
-    """The content of a summary file."""
+    """Return the content of a summary file."""
     return _checked(file)[0]
 
 
 def damage(file: Path) -> str | None:
-    """What is wrong with a summary file, if it is damaged."""
+    """Say what is wrong with a summary file, if it is damaged."""
     try:
         read(file)
     except DamagedError as error:
@@ -91,7 +84,7 @@ def damage(file: Path) -> str | None:
 
 
 def load_summaries(chapter: str, own: bool = True) -> pd.DataFrame:
-    """Every summary of a chapter, stacked. With `own` false, only those stored with the library.
+    """Return every summary of a chapter, stacked. With `own` false, only the library's stored ones.
 
     A summary's columns follow those of its run: `run` (the id), `label`, `model`, `paper_id`,
     `source` (live or recorded), `stored` (false if it was run in this book), `architecture`, `size`
@@ -123,7 +116,7 @@ def _checked(file: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         if content["format"] > FORMAT:
             raise MetaphorlibError(f"{file} was written by a later metaphorlib. Upgrade it.")
         if "level" not in content["columns"]:
-            _add_levels(content, chapter=file.parent.name)
+            add_levels(content, chapter=file.parent.name)
         rows = _rows(file, content)
         for row in rows:
             row.update({name: row[name] if row[name] is None else float(row[name]) for name in _NUMBERS})
@@ -132,16 +125,6 @@ def _checked(file: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
             f"{file} is not a whole summary, and is left out. Move it away, or delete it and repeat its run."
         ) from None
     return content, rows
-
-
-def _add_levels(content: dict[str, Any], chapter: str) -> None:
-    """Work out the levels of a summary that was stored without them. Only `contrast` corrected any."""
-    data, measure = (content["columns"].index(name) for name in ("data", "measure"))
-    counts = Counter((row[data], row[measure]) for row in content["rows"])
-    for row in content["rows"]:
-        family = _FAMILIES.get(row[measure]) if chapter == "contrast" else None
-        row.append(1 - ALPHA / counts.get((row[data], family), 1))
-    content["columns"].append("level")
 
 
 def _rows(file: Path, content: dict[str, Any]) -> list[dict[str, Any]]:

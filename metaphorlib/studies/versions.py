@@ -11,7 +11,7 @@ from metaphorlib.corpora import NAMES
 from metaphorlib.models.cache import key_of
 from metaphorlib.paths import DATA, PACKAGE, project_root
 from metaphorlib.studies import summaries
-from metaphorlib.studies.notebooks import notebooks_in
+from metaphorlib.studies.notebooks import notebook_file
 
 # In a clone, the rest of data/ is the user's.
 _FOLDERS = ("course", "printed", "results", "starter")
@@ -67,7 +67,7 @@ def own_files(data: Iterable[str]) -> list[str]:
 def made_from(files: Iterable[str], model: str, chapter: str) -> dict[str, Any]:
     """Return the state of the library, and of a run's files, its notebook and any folder of its model."""
     root, paths = project_root(), [Path(name).expanduser().absolute() for name in files]
-    if notebook := notebooks_in(root).get(chapter):
+    if notebook := notebook_file(root, chapter):
         paths.append(notebook)
     if Path(model).is_absolute():
         paths.append(Path(model))

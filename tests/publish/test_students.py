@@ -10,7 +10,6 @@ from metaphorlib.page.plain import plain_markdown
 from metaphorlib.paths import SOURCES
 from metaphorlib.publish.execute import read
 from metaphorlib.publish.notebooks import standalone
-from metaphorlib.publish.students import export
 
 UNITS = [f"unit{number}" for number in range(1, 8)]
 SMALL_UNIT = """\
@@ -54,7 +53,7 @@ def cells_of(unit):
 
 @pytest.fixture(scope="module")
 def handout(tmp_path_factory):
-    export(SOURCES, folder := tmp_path_factory.mktemp("handout"))
+    export_course(SOURCES, folder := tmp_path_factory.mktemp("handout"))
     return folder
 
 
@@ -148,10 +147,10 @@ def test_the_command_writes_plain_notebooks_that_keep_a_self_checks_question(boo
 
 
 def test_an_untouched_export_follows_the_teachers_edits(book, tmp_path):
-    first, _, project = export(book, tmp_path / "handout")
+    first, _, project = export_course(book, tmp_path / "handout")
     (book / "notebooks/course/one.py").write_text(SMALL_UNIT.replace("larger = ...", "size = ..."))
     (book / "book/course/project.md").write_text("# Essay\n")
-    export(book, tmp_path / "handout")
+    export_course(book, tmp_path / "handout")
     assert nbformat.read(first, as_version=4).cells[-1].source == "size = ..."
     assert project.read_text(encoding="utf-8").startswith("# Essay\n")
 
@@ -162,10 +161,10 @@ def test_an_untouched_export_follows_the_teachers_edits(book, tmp_path):
     ids=["added above", "added below", "emptied", "not UTF-8"],
 )
 def test_an_edited_project_stops_the_export(book, tmp_path, change):
-    *_, project = export(book, tmp_path / "handout")
+    *_, project = export_course(book, tmp_path / "handout")
     project.write_bytes(work := change(project.read_bytes()))
     with pytest.raises(MetaphorlibError, match=r"someone's work in .*: project\.md\. Move"):
-        export(book, tmp_path / "handout")
+        export_course(book, tmp_path / "handout")
     assert project.read_bytes() == work
 
 
@@ -190,16 +189,16 @@ def with_last_cell(**changes):
     ids=["edited", "run", "metadata", "other JSON", "not a notebook"],
 )
 def test_a_students_work_stops_the_export_before_anything_is_written(book, tmp_path, change):
-    first, second, _ = export(book, tmp_path / "handout")
+    first, second, _ = export_course(book, tmp_path / "handout")
     first.unlink()
     second.write_text(work := change(second.read_text(encoding="utf-8")), encoding="utf-8")
     with pytest.raises(MetaphorlibError, match=r"someone's work in .*: two\.ipynb\. Move"):
-        export(book, tmp_path / "handout")
+        export_course(book, tmp_path / "handout")
     assert second.read_text(encoding="utf-8") == work
     assert not first.exists()
 
 
 def test_a_book_with_no_course_is_refused(tmp_path):
     with pytest.raises(MetaphorlibError, match="has no units"):
-        export(tmp_path, tmp_path / "handout")
+        export_course(tmp_path, tmp_path / "handout")
     assert not (tmp_path / "handout").exists()

@@ -14,9 +14,8 @@ from metaphorlib.errors import MetaphorlibError
 from metaphorlib.paths import SOURCES, write_atomically
 from metaphorlib.publish import project
 from metaphorlib.publish import upgrade as upgrading
-from metaphorlib.publish.contents import with_new_entries
 from metaphorlib.publish.project import RECORD, init, release_files
-from metaphorlib.publish.upgrade import upgrade
+from metaphorlib.publish.upgrade import upgrade, with_new_entries
 
 FIRST_RELEASE = Path(__file__).parents[1] / "formats" / "1" / "book.zip"
 PAGES = {name: content for name, content in release_files().items() if name.startswith(("book", "notebooks"))}

@@ -27,7 +27,7 @@ _KEPT_BY_THE_BROWSER = ("model.onnx", "tokenizer.json", "ort.wasm")
 
 
 def manifest_of(root: Path) -> Path:
-    """The file that tells the page what to load. While it exists, the site has the playground."""
+    """Name the file that tells the page what to load. While it exists, the site has the playground."""
     return root / "_build" / "playground" / "manifest.json"
 
 

@@ -14,7 +14,7 @@ from metaphorlib.paths import write_atomically
 from metaphorlib.publish import pages, recipes
 from metaphorlib.publish.edition import Entry, Planned, Planner
 from metaphorlib.studies import summaries
-from metaphorlib.studies.notebooks import notebooks_in
+from metaphorlib.studies.notebooks import notebook_file
 from metaphorlib.studies.versions import fingerprints, same_command
 
 _WARNING = """
@@ -39,7 +39,7 @@ def repeatable(root: Path, targets: Iterable[Path]) -> Iterator[Planned]:
         if not (content.get("earlier") or pages.is_outdated(root, target)):
             continue
         # Planning takes seconds, so a run that cannot be repeated is not tried again until something changes.
-        code = pages.code_of(notebooks_in(root).get(target.parent.name))
+        code = pages.code_of(notebook_file(root, target.parent.name))
         key = key_of("tried", str(target), code, fingerprints(content.get("made_from", {}).get("files", {})))
         if OutputCache().get([key]) or _has_successor(root, target):
             continue
