@@ -17,7 +17,8 @@ quick: .venv/test-ready
 lint: .venv/test-ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/python tests/support/method_cells.py _build/method-cells
+	$(BIN)/mypy metaphorlib _build/method-cells
 
 results: .venv/book-ready
 	$(BIN)/python -m metaphorlib.papers.stored

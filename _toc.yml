@@ -76,6 +76,7 @@ parts:
           - file: manual/speed
       - file: manual/python
         sections:
+          - file: manual/python-methods
           - file: manual/python-display
       - file: manual/storage
       - file: manual/publishing

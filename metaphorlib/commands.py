@@ -1,6 +1,5 @@
 """What each command does. Results go to stdout, and progress to stderr."""
 
-import os
 import signal
 import sys
 from argparse import Namespace
@@ -72,10 +71,11 @@ def serve_command(arguments: Namespace) -> None:
 def run_command(arguments: Namespace) -> None:
     from metaphorlib.publish import book, pages, records, sweep
     from metaphorlib.publish.edition import Entry, Planner
+    from metaphorlib.studies.method import files_in
 
     root, parameters = find_book(), dict(arguments.p)
     for name, value in parameters.items():
-        if os.path.isfile(value):  # noqa: PTH113 (pathlib fails on a text that is too long for a path)
+        if Path(value).suffix and files_in([value]):
             parameters[name] = _from_root(value, root)
     entry = Entry(
         model=_from_root(arguments.model, root),

@@ -5,6 +5,7 @@ import re
 
 import metaphorlib as ml
 from metaphorlib.paths import PACKAGE, SOURCES
+from metaphorlib.studies.method import released_checksums
 
 LAYERS = [
     {"errors", "paths", "settings", "startup"},
@@ -12,12 +13,13 @@ LAYERS = [
     {"corpora"},
     {"stats"},
     {"studies"},
-    {"papers"},
     {"charts", "page"},
     {"publish"},
     {"site"},
+    {"papers"},
     {"cli", "commands", "__main__"},
 ]
+GROUPS = ("stats", "studies", "papers")
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
 
@@ -30,13 +32,13 @@ def imports(file):
 
 
 def public_names():
-    parts = {"ml": ml.__all__, "charts": vars(ml.charts), "page": vars(ml.page)}
     modules = {"ml": ml, "charts": ml.charts, "page": ml.page}
+    modules |= {f"ml.{name}": getattr(ml, name) for name in GROUPS}
     return {
         f"{part}.{name}"
-        for part, names in parts.items()
-        for name in names
-        if name[0] != "_" and not isinstance(getattr(modules[part], name), type(ml))
+        for part, module in modules.items()
+        for name in getattr(module, "__all__", vars(module))
+        if name[0] != "_" and not isinstance(getattr(module, name), type(ml))
     }
 
 
@@ -59,11 +61,28 @@ def test_notebooks_use_the_flat_interface_alone():
         assert own <= {"metaphorlib", "metaphorlib.charts", "metaphorlib.page"}, file
         nodes = ast.walk(ast.parse(file.read_text(encoding="utf-8")))
         used |= {ast.unparse(one) for one in nodes if isinstance(one, ast.Attribute)}
-    used = {name for name in used if re.fullmatch(r"(ml|charts|page)\.\w+", name)}
-    assert "ml.Run" in used and used - public_names() == set()
+    groups = "|".join(f"ml.{name}" for name in GROUPS)
+    used = {name for name in used if re.fullmatch(rf"({groups}|ml|charts|page)\.\w+", name)}
+    assert "ml.Run" in used and used - public_names() - set(groups.split("|")) == set()
+
+
+def test_nothing_general_names_a_chapter():
+    """The two general designs share their names with kinds of corpus, which the library does know."""
+    names = "|".join(released_checksums().keys() - {"contrast", "choice"})
+    for file in PACKAGE.rglob("*.py"):
+        if "papers" not in file.relative_to(PACKAGE).parts:
+            tree = ast.parse(file.read_text(encoding="utf-8"))
+            docstrings = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+            texts = [
+                one for one in ast.walk(tree) if isinstance(one, ast.Constant) and id(one) not in docstrings
+            ]
+            assert not [one.value for one in texts if re.search(names, str(one.value))], file
 
 
 def test_the_manual_lists_the_whole_interface():
     manual = "".join(file.read_text(encoding="utf-8") for file in SOURCES.glob("book/manual/python*.md"))
     listed = re.findall(r"^\.\. (?:auto\w+|data):: metaphorlib\.([\w.]+)$", manual, flags=re.MULTILINE)
-    assert public_names() - {name if "." in name else f"ml.{name}" for name in listed} == set()
+    listed = {name if name.startswith(("charts.", "page.")) else f"ml.{name}" for name in listed}
+    # A class may be listed by its module's name, and each of the groups is listed whole.
+    listed |= {f"ml.{name.rpartition('.')[2]}" for name in listed if name.startswith("ml.")}
+    assert {name for name in public_names() - listed if name.rpartition(".")[0] not in listed} == set()

@@ -281,17 +281,3 @@ def test_the_tutorials_commands_run_as_written(command):
         r"97\.5\\% interval.*novel vs literal", Path("paper/difference.tex").read_text(), re.DOTALL
     )
     assert Path("paper/difference.pdf").is_file() and Path("paper/difference_controlled.svg").is_file()
-
-
-def test_the_manuals_own_chapter_gets_a_page_for_its_model(command):
-    manual = (SOURCES / "book/manual/chapters.md").read_text("utf-8").partition("## Your own chapter")[2]
-    assert Path("data/examples/word_order.py").read_text() in manual
-    page = Path(run_bash(re.search(r"```bash\n(.*?)```", manual, re.DOTALL)[1]).strip())
-    assert "word_order: distilgpt2 (seed: 1)" in page.read_text() and "Median perplexity" in page.read_text()
-    assert "Your chapters" in Path("_build/html/index.html").read_text()
-    assert table(command("list").out)[["id", "chapter"]].to_numpy().tolist() == [[page.stem, "word_order"]]
-    assert (
-        "Did you mean 'seed'" in command("run", "word_order", "--model", SMALL, "-p", "sed", 1, status=1).err
-    )
-    assert "Did you mean 'word_order'" in command("run", "word_ordr", "--model", SMALL, status=1).err
-    assert "keeps no trials" in command("export", page.stem, "out", status=1).err

@@ -1,5 +1,6 @@
-"""What the two papers printed and released. The public names are in __init__.pyi."""
+"""What the two papers printed and released."""
 
 import lazy_loader
 
+# The public names are in __init__.pyi.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

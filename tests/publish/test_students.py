@@ -9,7 +9,7 @@ from metaphorlib.errors import MetaphorlibError
 from metaphorlib.page.plain import plain_markdown
 from metaphorlib.paths import SOURCES
 from metaphorlib.publish.execute import read
-from metaphorlib.publish.notebooks import standalone
+from metaphorlib.publish.notebooks import export_course, standalone
 
 UNITS = [f"unit{number}" for number in range(1, 8)]
 SMALL_UNIT = """\

@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import chdir
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -225,7 +226,11 @@ def test_the_manuals_chapter_is_one_notebook_and_a_table(tmp_path):
     assert (
         "word_order, distilgpt2 (seed: 1, sample of 6): " in in_process("build", "--dry-run", cwd=book).stdout
     )
-    in_process("build", cwd=book, site=False)
+    front = Path(in_process("build", cwd=book).stdout.strip()).read_text()
+    assert "Your chapters" in front and "word_order: distilgpt2 (seed: 1, sample of 6)" in front
+    for misspelt, meant in [(["word_order", "-p", "sed", 1], "seed"), (["word_ordr"], "word_order")]:
+        refused = in_process("run", *misspelt, "--model", MODEL, cwd=book, status=1)
+        assert f"Did you mean {meant!r}" in refused.stderr
     ((first, page),) = executed(book).items()
     assert f"<dd>{first}</dd>" in page and "Does shuffling make a metaphor less likely?" in page
 
