@@ -84,7 +84,8 @@ class Reach:
             else:
                 self.used[name] = used[name] = self._namespace[name]
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
-        return [_syntax_of(value.__code__), self._describe([used, enclosed, value.__defaults__])]
+        defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()) or None
+        return [_syntax_of(value.__code__), self._describe([used, enclosed, defaults])]
 
     def _members(self, cls: type) -> Iterator[tuple[str, Any]]:
         """Yield a class's methods and constants, and the defaults of its fields."""

@@ -91,7 +91,8 @@ def load_summaries(chapter: str, own: bool = True) -> pd.DataFrame:
     and `standard` (true with the default options, parameters and method, but not for an earlier
     version); and of its data: `data`, `title`, `origin`, `digest` and `whole` (false for a sample).
     A repeat of a stored run takes its place, unless it is an earlier version.
-    A run of stored numbers adds nothing, and is left out. So is a damaged file, with a warning that names it.
+    A run of stored numbers adds nothing unless its method is edited, and is left out. So is a damaged file,
+    with a warning that names it.
     """
     folders = [STORED, own_folder()] if own else [STORED]
     runs = {}
@@ -100,13 +101,14 @@ def load_summaries(chapter: str, own: bool = True) -> pd.DataFrame:
             continue
         try:
             content, rows = _checked(file)
-            if not (content.get("earlier") and file.stem in runs):
+            known = content["provenance"]
+            repeats_stored = known["source"] == "stored" and not known.get("edited")
+            if not (repeats_stored or (content.get("earlier") and file.stem in runs)):
                 runs[file.stem] = rows
         except DamagedError as error:
             warnings.warn(str(error), stacklevel=2)
     columns = [*_RUN_COLUMNS, *_DATA_COLUMNS, *SUMMARY_COLUMNS]
     table = pd.DataFrame([row for rows in runs.values() for row in rows], columns=columns)
-    table = table[table["source"] != "stored"].reset_index(drop=True)
     return table.astype(dict.fromkeys(_NUMBERS, float))
 
 
