@@ -20,6 +20,15 @@ Kind = Literal["sentences", "analogies", "paraphrases", "contrast", "choice"]
 Origin = Literal["published", "starter", "user"]
 Item = dict[str, Any]
 
+# What a corpus of each kind holds, in the words of a message.
+KINDS = {
+    "sentences": "sets of sentences",
+    "analogies": "five-option analogies",
+    "paraphrases": "graded paraphrases",
+    "contrast": "sentences in conditions",
+    "choice": "questions with options",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Corpus:

@@ -10,22 +10,13 @@ from difflib import SequenceMatcher
 from statistics import fmean
 
 from metaphorlib.corpora.cells import number_in
-from metaphorlib.corpora.corpus import Corpus, Kind
+from metaphorlib.corpora.corpus import KINDS, Corpus, Kind
 from metaphorlib.corpora.designs import MOST_LABELS, read_choice, read_contrast, read_four_terms
 from metaphorlib.corpora.formats import plain
 from metaphorlib.corpora.reading import COMMON_SPELLINGS, Reading, RoleError, is_id_heading
 from metaphorlib.corpora.shapes import read_shape
 from metaphorlib.corpora.tables import CellsError, NoHeaderError, is_sentence
 from metaphorlib.errors import MetaphorlibError
-
-# What each kind holds, and the chapters that take it.
-KINDS = {
-    "sentences": ("sets of sentences", "rq1_perplexity, rq1_identification or contrast"),
-    "analogies": ("five-option analogies", "rq2_perplexity, rq2_choice or choice"),
-    "paraphrases": ("graded paraphrases", "cot_paraphrase or choice"),
-    "contrast": ("sentences in conditions", "contrast"),
-    "choice": ("questions with options", "choice"),
-}
 
 # A table's first cells, by heading, and then pairs of a role and a heading.
 Found = Mapping[str, list[str]]
@@ -90,7 +81,7 @@ def _advice(found: Found, kind: Kind | None, labelled: bool) -> str:
             "A column's place, counted from 1, can stand for its heading."
         )
     fits = design == kind or (design == "contrast" and not labelled)
-    where = "" if fits else f" It looks like {KINDS[design][0]}, for the chapter {design}."
+    where = "" if fits else f" It looks like {KINDS[design]}, for the chapter {design}."
     return f"Or say which of its columns is which.{where} These flags fit:\n  {' '.join(flags)}"
 
 

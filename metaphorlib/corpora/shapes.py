@@ -19,7 +19,7 @@ from metaphorlib.corpora.corpus import (
     paraphrase_item,
     sentence_item,
 )
-from metaphorlib.corpora.formats import plain, tidy
+from metaphorlib.corpora.formats import Record, plain, tidy
 from metaphorlib.corpora.reading import COMMON_SPELLINGS, Reading
 from metaphorlib.corpora.repeats import folded
 from metaphorlib.corpora.tables import Layout, NoHeaderError, Table, refuse
@@ -109,7 +109,7 @@ def _analogies(rows: Sequence[Cells], labelled: bool) -> Iterator[ItemRow]:
         found = re.fullmatch(r"\(?0?([1-5a-e])(?:[.,]0*|\))?", unicodedata.normalize("NFKC", answer).lower())
         if not found:
             cells.report(f"the answer is {answer[:40]!r}. Give the right option's number, from 1 to 5.")
-        right = "12345abcde".index(found[1]) % 5 + 1 if found else 0
+        right = int(found[1].translate(str.maketrans("abcde", "12345"))) if found else 0
         for item in analogy_items(name, kind, stem, pairs, right):
             yield cells, item
 
@@ -191,9 +191,8 @@ def _plain_text(path: Path, encoding: str | None) -> Table:
         raise MetaphorlibError(f"{path.name} is empty.")
     tabbed = "it has a tab inside it. Remove that or, if the file is a table, give it a header."
     refuse(path.name, [(number, tabbed) for number, line in lines if "\t" in line])
-    return Table(
-        path.name, ("sentence",), [""], {"sentence": 0}, [(at, [line]) for at, line in lines if line]
-    )
+    records: list[Record] = [(number, [line]) for number, line in lines if line]
+    return Table(path.name, ("sentence",), [""], {"sentence": 0}, records)
 
 
 def read_shape(reading: Reading) -> Corpus:

@@ -14,7 +14,7 @@ from typing import Any, Self, cast
 import pandas as pd
 
 from metaphorlib.corpora import NAMES, Corpus
-from metaphorlib.corpora.files import KINDS
+from metaphorlib.corpora.corpus import KINDS
 from metaphorlib.errors import DownloadError, MetaphorlibError, UnsupportedError
 from metaphorlib.models.base import Model, Pending
 from metaphorlib.models.cache import key_of
@@ -323,7 +323,7 @@ class Run:
             reading.pop("columns", None)
         corpus = self.source.corpus(self.method, self.parameters.data_name(name), **reading)
         if self.study.kind and corpus.kind != self.study.kind:
-            held, needed = KINDS[corpus.kind][0], KINDS[self.study.kind][0]
+            held, needed = KINDS[corpus.kind], KINDS[self.study.kind]
             fitting = _chapters_where(lambda other: other.study.kind == corpus.kind)
             raise MetaphorlibError(
                 f"{corpus.title} holds {held}, and {self.chapter} needs {needed}. It fits {fitting}."

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaphorlib.corpora.corpus import LABELS, Corpus, after
-from metaphorlib.corpora.files import KINDS
+from metaphorlib.corpora.corpus import KINDS, LABELS, Corpus, after
 from metaphorlib.errors import ItemError, MetaphorlibError
 from metaphorlib.models.base import Model
 from metaphorlib.models.words import Span
@@ -115,7 +114,7 @@ def _passages(
     """The texts to score, with their contexts and separators if there are any."""
     if "sentence" not in corpus.items:
         raise MetaphorlibError(
-            f"{corpus.title} holds {KINDS[corpus.kind][0]}, which are for the chapter choice."
+            f"{corpus.title} holds {KINDS[corpus.kind]}, which are for the chapter choice."
         )
     items = corpus.items.reindex(columns=["sentence", "context", "target", "preceding", "separator"])
     items = items.astype(object).where(items.notna(), None)
