@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: cot
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,11 +11,31 @@
 # %% [markdown]
 # # Chain of thought across models
 
-# %% tags=["remove-input"]
+# %% tags=["method", "remove-input"]
 import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import page
 
-page.headline("cot", link=False)
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("cot")`."""
+    gain = ml.finding("rationales", "paired_gain", "theory/none")
+    return page.Card(
+        question="Does a model grasp a metaphor better if it writes out its reasoning first?",
+        answer=(
+            "That is not established. Two GPT-3 models that were led through a psychological theory of "
+            "metaphor chose paraphrases that were at most a little better than when they answered at once."
+        ),
+        estimate=gain,
+        form=page.number,
+        meaning="is the gain, where the worst paraphrase scores 1 and the best 4. It could be zero.",
+        units="{n} metaphors",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
 
 # %% [markdown]
 # This page gives the evidence, first for the two models of {cite:t}`prystawski2022` and then for every model.

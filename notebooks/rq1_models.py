@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: rq1
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,11 +11,32 @@
 # %% [markdown]
 # # RQ1 across models
 
-# %% tags=["remove-input"]
+# %% tags=["method", "remove-input"]
 import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import page
 
-page.headline("rq1", link=False)
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("rq1")`."""
+    share = ml.finding("penalty", "higher", "metaphor/literal", data="cardillo", variant="raw")
+    return page.Card(
+        question="Do models tell metaphors from literal sentences and from nonsense?",
+        answer=(
+            "Yes on average, though far from always. A model tends to be more surprised by a metaphor than "
+            "by a matching literal sentence, in that it finds the words less likely, and more surprised "
+            "still by nonsense."
+        ),
+        estimate=share,
+        form=page.percent,
+        meaning="of the time, the metaphor is the more surprising of a pair. A coin would give 50%.",
+        units="the {n} pairs of the larger of two collections",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
 
 # %% [markdown]
 # This page gives the evidence, first over sentences and then model by model. It redraws Figures 1, 2 and 5 of

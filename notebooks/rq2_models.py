@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: rq2
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,11 +11,35 @@
 # %% [markdown]
 # # RQ2 across models
 
-# %% tags=["remove-input"]
+# %% tags=["method", "remove-input"]
 import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import page
 
-page.headline("rq2", link=False)
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("rq2")`."""
+    lead = ml.finding("lead", "lead", variant="perplexity")
+    return page.Card(
+        question="Is an analogy (A is to B what C is to D) harder to solve when it is a metaphor?",
+        answer=(
+            "That is not established, and it seems to depend on the test. Metaphors fare a little worse when "
+            "we take the option that a model finds most likely, and a little better when we ask it to "
+            "choose."
+        ),
+        estimate=lead,
+        form=page.points,
+        meaning=(
+            "more literal analogies than metaphoric ones are solved per 100, in the first test. It could be "
+            "zero."
+        ),
+        units="{n} questions",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
 
 # %% [markdown]
 # This page gives the evidence on the SAT* questions, first over questions and then model by model. It redraws

@@ -1,9 +1,7 @@
 """Altair charts in the book's colours."""
 
-from metaphorlib.charts.answers import confusion_matrix, correlations
-from metaphorlib.charts.basic import bars, distributions, estimates
-from metaphorlib.charts.models import boxes, by_model, by_size, shares, show_apart
+from metaphorlib.charts.basic import bars, confusion_matrix, correlations, distributions, estimates
+from metaphorlib.charts.models import boxes, by_model, by_size, shares, show_apart, show_estimates
 from metaphorlib.charts.perplexity import against_ratings, show_spread, tokens
 from metaphorlib.charts.rendering import show
-from metaphorlib.charts.side_by_side import show_estimates
 from metaphorlib.charts.theme import CLASS_COLOURS

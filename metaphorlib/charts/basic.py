@@ -1,4 +1,4 @@
-"""Three charts that many chapters need. Column names double as titles, and rows keep the frame's order."""
+"""The charts that many chapters need. Column names double as titles, and rows keep the frame's order."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,7 @@ def estimates(
     percent: bool = False,
     log: bool = False,
 ) -> alt.LayerChart:
-    """A dot with its interval for each row, from the columns `value`, `low` and `high`.
+    """Draw a dot with its interval for each row, from the columns `value`, `low` and `high`.
 
     `axis` names the measure, and `reference` draws a dashed line, as at chance. The axis states the level
     of the intervals, which is in a summary's column `level`, and is 95% without that column.
@@ -48,7 +48,7 @@ def estimates(
 
 
 def distributions(frame: pd.DataFrame, value: str, row: str, tooltip: Sequence[str] = ()) -> alt.LayerChart:
-    """Every value as a point, under a box that spans the middle half and has a line at the median.
+    """Draw every value as a point, under a box that spans the middle half and has a line at the median.
 
     The axis is logarithmic. Only the columns that are named reach the page.
     """
@@ -81,7 +81,7 @@ def bars(
     percent: bool = True,
     stack: bool = False,
 ) -> alt.LayerChart:
-    """A bar for each row. Those of different `colour` lie side by side, or end to end with `stack`."""
+    """Draw a bar for each row. Those of different `colour` lie side by side, or end to end with `stack`."""
     rows, height = _rows(frame, row, colour, side_by_side=not stack)
     if stack and colour:
         order = rows["color"].to_dict()["scale"]["domain"]
@@ -94,6 +94,35 @@ def bars(
     return alt.layer(marks, *reference_lines(x=reference), data=frame, height=height)
 
 
+def correlations(frame: pd.DataFrame) -> alt.LayerChart:
+    """Draw a triangle of tiles, from the columns `Condition`, `Compared with`, `r` and `Metaphors`."""
+    base = alt.Chart().encode(
+        x=alt.X("Condition:N", sort=list(frame["Condition"].unique()), title=None).axis(labelAngle=-35),
+        y=alt.Y("Compared with:N", sort=list(frame["Compared with"].unique()), title=None),
+        tooltip=["Condition:N", "Compared with:N", alt.Tooltip("r:Q", format=".2f"), "Metaphors:Q"],
+    )
+    scale = alt.Scale(domain=[-1, 0, 1], range=["#E8935A", "#F2F2F2", "#5AA9DC"], interpolate="rgb")
+    tiles = base.mark_rect().encode(color=alt.Color("r:Q", scale=scale, legend=None))
+    numbers = base.mark_text(color="black").encode(text=alt.Text("r:Q", format=".2f"))
+    return alt.layer(tiles, numbers, data=frame, height=alt.Step(36))
+
+
+def confusion_matrix(counts: pd.DataFrame) -> alt.LayerChart:
+    """Draw a grid of `counts`, whose rows are true classes and whose columns are the labels given."""
+    cells = counts.rename_axis(index="True class", columns="Label given").stack().reset_index(name="Count")
+    cells["Share of the class"] = cells["Count"] / cells.groupby("True class")["Count"].transform("sum")
+    base = alt.Chart().encode(
+        x=alt.X("Label given:N", sort=list(counts.columns), axis=alt.Axis(labelAngle=0, orient="top")),
+        y=alt.Y("True class:N", sort=list(counts.index)),
+        tooltip=["True class", "Label given", "Count", alt.Tooltip("Share of the class:Q", format=".1%")],
+    )
+    # Every square is pale, so that black figures can be read in either theme.
+    shades = alt.Scale(domain=[0, 1], range=["#F4FAF8", "#3DBF9B"], interpolate="rgb")
+    squares = base.mark_rect().encode(color=alt.Color("Share of the class:Q", scale=shades, legend=None))
+    numbers = base.mark_text(fontSize=14, color="black").encode(text=alt.Text("Count:Q", format=","))
+    return alt.layer(squares, numbers, data=cells, height=alt.Step(44))
+
+
 def _x(column: str, title: str, percent: bool, log: bool, zero: bool = False, **more: Any) -> alt.X:
     scale = alt.Scale(type="log", nice=False, padding=12) if log else alt.Scale(zero=zero or percent)
     ticks = {"format": ".0%"} if percent else {"format": ",~g"} if log else {}
@@ -104,7 +133,7 @@ def _x(column: str, title: str, percent: bool, log: bool, zero: bool = False, **
 def _rows(
     frame: pd.DataFrame, row: str, colour: str | None, side_by_side: bool = True
 ) -> tuple[dict[str, Any], alt.Step]:
-    """The encodings that place and colour each row, and the height of one."""
+    """Return the encodings that place and colour each row, and the height of one."""
     encodings = {"y": alt.Y(field=field_name(row), type="nominal", sort=_values(frame[row]), title=None)}
     names = _values(frame[colour or row])
     if names and all(map(class_of, names)):
@@ -119,9 +148,8 @@ def _rows(
         order = encodings["color"].to_dict()["scale"]["domain"]
         encodings["yOffset"] = alt.YOffset(field=field_name(colour), type="nominal", sort=order)
         abreast = len(names)
-    return encodings, alt.Step(
-        max(32, 14 * abreast + 12, room_for(frame[row].unique())), **{"for": "position"}
-    )
+    height = max(32, 14 * abreast + 12, room_for(frame[row].unique()))
+    return encodings, alt.Step(height, **{"for": "position"})
 
 
 def _values(column: pd.Series) -> list[Any]:

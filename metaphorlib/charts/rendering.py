@@ -28,12 +28,13 @@ def draw_offline() -> None:
 
 
 def for_print(chart: alt.TopLevelMixin) -> dict[str, Any]:
-    """A chart's specification in the book's style, at a fixed width, for a file."""
+    """Return a chart's specification in the book's style, at a fixed width, for a file."""
     with alt.data_transformers.enable("default", max_rows=None):
         return _wrapped(chart.to_dict() | {"config": CONFIG, "width": 360})
 
 
 def _forms(spec: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """Return a chart in the book's style, in each form that the book, Jupyter or Colab displays."""
     own = spec.get("config", {})
     own["view"] = {key: value for key, value in own.get("view", {}).items() if "continuous" not in key}
     spec = spec | {"config": own | {part: defaults | own.get(part, {}) for part, defaults in CONFIG.items()}}

@@ -58,13 +58,13 @@ def class_colour(field: str, classes: Iterable[str]) -> alt.Color:
 
 
 def class_of(value: object) -> str | None:
-    """The class that a label such as "Metaphoric" names, if any."""
+    """Return the class that a label such as "Metaphoric" names, if any."""
     name = _ADJECTIVES.get(str(value).lower(), str(value).lower())
     return name if name in CLASS_COLOURS else None
 
 
 def field_name(column: str) -> str:
-    """A column's name for Vega-Lite, which reads dots, brackets and quotes as a path."""
+    """Escape a column's name for Vega-Lite, which reads dots, brackets and quotes as a path."""
     return re.sub(r"""[.\[\]'"\\]""", r"\\\g<0>", column)
 
 
@@ -74,6 +74,6 @@ def room_for(labels: Iterable[object]) -> int:
 
 
 def reference_lines(**places: float | None) -> list[alt.Chart]:
-    """A dashed line at each place that is given, as `x` or `y`."""
+    """Draw a dashed line at each place that is given, as `x` or `y`."""
     line = alt.Chart(alt.InlineData(values=[{}])).mark_rule(**DASHED)
     return [line.encode(**{axis: alt.datum(value)}) for axis, value in places.items() if value is not None]

@@ -1,12 +1,22 @@
 """What a chapter shows: prose, numbers, tables and notices, in Jupyter and in the book alike."""
 
-from metaphorlib.page.activities import activity
+import pandas as pd
+
 from metaphorlib.page.answers import habit, unread_answers
 from metaphorlib.page.checks import check
-from metaphorlib.page.comparisons import answer, beside_paper, sources, values
-from metaphorlib.page.headlines import headline
+from metaphorlib.page.comparisons import Card, headline, left_out, sources, values
 from metaphorlib.page.notices import few_sets, licences, opening, provenance
 from metaphorlib.page.numbers import level, number, p_value, percent, perplexity, points
+from metaphorlib.page.output import activity
 from metaphorlib.page.prose import escape, listed, note, say, warn
 from metaphorlib.page.tables import browse, table
 from metaphorlib.page.verdicts import verdict
+from metaphorlib.studies.run import Run
+
+
+def beside_paper(run: Run, summary: pd.DataFrame) -> None:
+    """Show a run's figures beside those that its paper prints for the same model, and why they may differ."""
+    # papers/ uses this package, so it can be imported only now.
+    from metaphorlib.papers.beside_paper import show_beside_paper
+
+    show_beside_paper(run, summary)

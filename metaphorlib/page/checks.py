@@ -28,6 +28,7 @@ def check(exercise: str, /, **work: Any) -> bool:
 
 
 def _passes(part: str, case: dict[str, Any], names: dict[str, Any]) -> bool:
+    """Try one case of an exercise, and show a hint if the student's work fails it."""
     try:
         exec(case.get("given", ""), names)
         hints = [(case.get("right", "True"), ""), *case.get("mistakes", {}).items()]
@@ -46,6 +47,7 @@ def _passes(part: str, case: dict[str, Any], names: dict[str, Any]) -> bool:
 
 
 def _same(yours: Any, value: Any, case: dict[str, Any]) -> bool:
+    """Tell whether two answers agree, in any order of their labels and to within rounding."""
     labelled = type(yours) is type(value) and isinstance(value, pd.Series | pd.DataFrame)
     if labelled and set(yours.index) == set(value.index):
         yours = yours.reindex_like(value)

@@ -1,43 +1,85 @@
-"""Results side by side: a run with the paper, and the cross-model chapters' key, answer and table."""
+"""The parts of a page that compares models: its answer, the key to its charts, and its table of values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
-from metaphorlib.page.answers import METHODS
+from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.page.numbers import level, p_value
-from metaphorlib.page.prose import boxed, fill, note, say
-from metaphorlib.page.tables import Formats, browse, table
-from metaphorlib.papers.audit.beside_printed import Comparison, beside_printed
-from metaphorlib.papers.findings import Answer
-from metaphorlib.papers.results import OWN, PRINTED, RECOMPUTED, STORED
-from metaphorlib.studies.run import Run
+from metaphorlib.page.prose import boxed, fill, method_in_words, note, say
+from metaphorlib.page.tables import Formats, browse
+from metaphorlib.paths import SOURCES, project_root
+from metaphorlib.stats.estimates import Estimate
+from metaphorlib.studies.method import load_method
+from metaphorlib.studies.notebooks import read_notebook
+from metaphorlib.studies.results import OWN, PRINTED, RECOMPUTED, STORED
 
-_MEANINGS = {
+_SHAPES_AND_MEANINGS = {
     PRINTED: ("□", "copied from the paper's tables"),
     RECOMPUTED: ("●", "our statistics on the outputs that the authors released"),
     STORED: ("◆", "models that this book ran, with the results kept in the library"),
     OWN: ("▲", "models run in this copy of the book, your own among them"),
 }
+_HEADINGS = {
+    "name": "Model",
+    "source": "Source",
+    "corpus": "Data",
+    "method": "Method",
+    "measure": "Measure",
+    "series": "Group",
+    "value": "Value",
+    "low": "From",
+    "high": "To",
+    "level": "Level",
+    "p": "p",
+    "n": "n",
+}
 
 
-def beside_paper(run: Run, summary: pd.DataFrame) -> None:
-    """Show a run's figures beside those that its paper prints for the same model, and why they may differ."""
-    paper = "prystawski2022" if run.study.kind == "paraphrases" else "boisson2024"
-    beside_the_paper({corpus.title: beside_printed(run, corpus, summary) for corpus in run.corpora}, paper)
+@dataclass(frozen=True)
+class Card:
+    """A question, its answer in words, and one figure with its interval.
+
+    `form` writes the estimate and its bounds, as `percent` does. `meaning` continues a sentence that opens
+    with the figure. `units` says what was counted, with {n} for how many.
+    """
+
+    question: str
+    answer: str
+    estimate: Estimate
+    form: Callable[[float], str]
+    meaning: str
+    units: str
+
+    def show(self, evidence: str | None = None) -> None:
+        """Show the card, with a link to the page of the notebook `evidence` if one is named."""
+        figure, low, high = map(self.form, self.estimate[:3])
+        units = self.units.format(n=self.estimate.n)
+        interval = f"{level(self.estimate.level)} interval {low} to {high}, over {units}"
+        text = "**{question}**\n\n{answer}\n\n> **{figure}** {meaning}\n>\n> {interval}"
+        if evidence:
+            text += f"\n\n{{doc}}`See the evidence </chapters/{evidence}>`"
+        words = {"question": self.question, "answer": self.answer, "meaning": self.meaning}
+        say(f'<div class="ml-finding">\n\n{text}\n\n</div>', figure=figure, interval=interval, **words)
 
 
-def beside_the_paper(compared: Mapping[str, Comparison | None], paper: str = "boisson2024") -> None:
-    """For each corpus, by title, what `beside_printed` found. A caveat is given once."""
-    printed = {title: found for title, found in compared.items() if found}
-    if not printed:
-        say(f"{{cite:t}}`{paper}` print no figures for this model on these stimuli.")
-    given: set[str] = set()
-    for title, (figures, caveats) in printed.items():
-        table(figures, f"{title}: this page and the paper")
-        if new := [caveat for caveat in caveats if caveat not in given]:
-            note("{caveats} See {doc}`/chapters/audit`.", caveats=" ".join(new))
-        given.update(caveats)
+def headline(question: str, link: bool = True) -> None:
+    """Show the answer that a comparison page gives to a question, with a `link` to that page.
+
+    The page is the notebook whose header has `answers: QUESTION`, in your book or else in the library.
+    In a cell tagged `method`, it defines a function `answer()` that returns a `Card`.
+    """
+    known = []
+    for root in (project_root(), SOURCES):
+        for name, answered in _questions_in(root / "notebooks", likely=question):
+            if answered == question:
+                _card_of(name).show(name if link else None)
+                return
+            known.append(answered)
+    raise unknown("question", question, sorted(set(known)))
 
 
 def sources(*results: pd.DataFrame) -> None:
@@ -46,7 +88,7 @@ def sources(*results: pd.DataFrame) -> None:
     counts = rows.groupby("source")["model"].nunique()
     key = [
         f"- {shape} **{source}** ({_counted(counts[source], 'model')}): {meaning}."
-        for source, (shape, meaning) in _MEANINGS.items()
+        for source, (shape, meaning) in _SHAPES_AND_MEANINGS.items()
         if source in counts
     ]
     parts = [
@@ -58,31 +100,64 @@ def sources(*results: pd.DataFrame) -> None:
         parts.append(fill("Run in this copy: {names}.", names="; ".join(own["name"].unique())))
     if apart := rows.loc[~rows["comparable"], "run"].nunique():
         parts.append(
-            f"Samples, other data and other settings ({_counted(apart, 'run')}) cannot be compared with full "
-            "runs. They are left out of every count, and have charts and *Data* menu entries of their own."
+            f"Samples, other data, other settings and edited methods ({_counted(apart, 'run')}) cannot be "
+            "compared with full runs. They are left out of every count, and have charts and *Data* menu "
+            "entries of their own."
         )
     boxed("\n\n".join(parts), "note")
 
 
-def answer(found: Answer) -> None:
-    """Show a `conclusion`: its verdict in bold, with its grounds as a list."""
-    grounds = {f"ground_{place}": text for place, text in enumerate(found.grounds)}
-    listed = "\n".join(f"- {{{name}}}" for name in grounds)
-    say(f"**{{verdict}}**\n\n{listed}", verdict=found.verdict, **grounds)
+def left_out(results: pd.DataFrame) -> None:
+    """Name the runs in `load_results` that are not comparable on any of their data, if there are any."""
+    comparable = results.groupby("run")["comparable"].transform("any").astype(bool)
+    if names := list(results.loc[~comparable, "name"].unique()):
+        note(
+            "**Left out of this page's charts**, for having other items, other settings or an edited method: "
+            "{names}.",
+            names="; ".join(names),
+        )
 
 
 def values(measures: Mapping[str, pd.DataFrame], caption: str) -> None:
     """Show a table of rows from `pick`, by their measure's name. A name that ends in "(%)" holds shares."""
     rows = pd.concat((part.assign(measure=name) for name, part in measures.items()), ignore_index=True)
     rows.loc[rows["measure"].str.endswith("(%)"), ["value", "low", "high"]] *= 100
-    rows = rows.assign(method=rows["method"].map(METHODS), series=rows["series"].replace("", "All"))
-    rows["level"] = rows["level"].where(rows["low"].notna())
-    names = {"name": "Model", "source": "Source", "corpus": "Data", "method": "Method", "measure": "Measure"}
-    names |= {"series": "Group", "value": "Value", "low": "From", "high": "To", "level": "Level"}
-    names |= {"p": "p", "n": "n"}
-    formats: Formats = {"p": lambda p: p_value(p).removeprefix("p ").removeprefix("= "), "n": "{:,.0f}"}
-    formats = {"Level": level, **formats}
-    browse(rows[list(names)].rename(columns=names), caption, ["Measure", "Source", "Data"], formats=formats)
+    rows = rows.assign(
+        method=rows["method"].map(method_in_words),
+        series=rows["series"].replace("", "All"),
+        level=rows["level"].where(rows["low"].notna()),
+    )
+    formats: Formats = {
+        "Level": level,
+        "p": lambda p: p_value(p).removeprefix("p ").removeprefix("= "),
+        "n": "{:,.0f}",
+    }
+    shown = rows[list(_HEADINGS)].rename(columns=_HEADINGS)
+    browse(shown, caption, ["Measure", "Source", "Data"], formats=formats)
+
+
+def _questions_in(folder: Path, likely: str) -> Iterator[tuple[str, str]]:
+    """Yield the name of each notebook that answers a question, and that question.
+
+    Those with `likely` in their name come first, because a page is made again if any file that it read
+    changes. A notebook that cannot be read is passed over: a build reports that by itself.
+    """
+    for file in sorted(folder.rglob("[!.]*.py"), key=lambda file: (likely not in file.stem, file)):
+        if ".ipynb_checkpoints" not in file.parts:
+            with suppress(MetaphorlibError):
+                if "answers" in (header := read_notebook(file).header):
+                    yield file.relative_to(folder).with_suffix("").as_posix(), str(header["answers"])
+
+
+def _card_of(notebook: str) -> Card:
+    answer = getattr(load_method(notebook), "answer", None)
+    card = answer() if callable(answer) else None
+    if not isinstance(card, Card):
+        raise MetaphorlibError(
+            f"notebooks/{notebook}.py has `answers` in its header, so it needs a function `answer()` that "
+            "returns a `page.Card`, in a cell tagged `method`."
+        )
+    return card
 
 
 def _counted(count: int, noun: str) -> str:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.models.messages import PROMPT_CUT
-from metaphorlib.page.live_check import UNCHECKED, show_checked_trials, stored_notice
 from metaphorlib.page.output import emit, html_text
 from metaphorlib.page.prose import boxed, fill, listed, warn
+from metaphorlib.page.tables import browse
 from metaphorlib.studies.run import Run
 
 FEW = 20
@@ -18,6 +18,12 @@ FELL_BACK = (
     "**The published corpora could not be downloaded**, so this page uses the starter sets. "
     "Build again with a network, or with `METAPHORLIB_MIRROR` set."
 )
+_UNCHECKED = (
+    "**Stored numbers, with no live check.** This page's trials were computed for the book's full edition. "
+    "The model is too large a download for the default one, so it has not run here, and the steps that need "
+    "it are skipped. To run it, give `metaphorlib run` the model's name without `stored:`."
+)
+_TEXTS = ["sentence", "statement", "question", "rationale", "prompt", "answer", "response"]
 _MODEL_FACTS = {
     "architecture": "Architecture",
     "size": "Parameters",
@@ -48,15 +54,17 @@ def opening(run: Run, trials: pd.DataFrame | None = None) -> None:
     """Name the run, and say what limits it, such as a sample, and what was assumed in reading its data."""
     heading = f"This run: {run.label}"
     emit(f"<h3>{html_text(heading)}</h3>", "<!-- The page's title names the run. -->", heading)
-    notes = [*((corpus.title, note) for corpus in run.corpora for note in corpus.notes), *run.notes(trials)]
-    listed_notes = "\n".join(fill("- *{title}.* {note}", title=title, note=note) for title, note in notes)
     checked = run.live_check()
-    stored = [stored_notice(checked)] if len(checked) else []
-    if run.stored_only:
-        stored = [UNCHECKED]
-    if notices := list(filter(None, [*stored, *_notices(run), listed_notes])):
-        at_odds = len(checked) and not checked["agrees"].all()
-        boxed("\n\n".join(notices), "warning" if run.fell_back or at_odds else "note")
+    notices = list(_notices(run, checked))
+    notes = [(corpus.title, note) for corpus in run.corpora for note in corpus.notes]
+    notes += run.notes(trials)
+    if notes:
+        notices.append(
+            "\n".join(fill("- *{title}.* {note}", title=title, note=note) for title, note in notes)
+        )
+    if notices:
+        check_failed = len(checked) > 0 and not checked["agrees"].all()
+        boxed("\n\n".join(notices), "warning" if run.fell_back or check_failed else "note")
     licences(run.corpora)
 
 
@@ -85,10 +93,15 @@ def provenance(run: Run, trials: pd.DataFrame | None = None) -> None:
     rows = "".join(f"<dt>{html_text(name)}</dt><dd>{html_text(value)}</dd>" for name, value in facts)
     markup = f'<dl class="ml-provenance">{rows}</dl>'
     emit(markup, markup, "\n".join(f"{name}: {value}" for name, value in facts))
-    show_checked_trials(run)
+    _show_checked_trials(run)
 
 
-def _notices(run: Run) -> Iterator[str]:
+def _notices(run: Run, checked: pd.DataFrame) -> Iterator[str]:
+    """Yield a paragraph of Markdown for each thing that limits the run, given its live check."""
+    if run.stored_only:
+        yield _UNCHECKED
+    elif len(checked):
+        yield _stored_notice(checked)
     if run.fell_back:
         yield FELL_BACK
     if any(corpus.origin == "starter" for corpus in run.corpora):
@@ -124,6 +137,7 @@ def _who_answered(known: dict[str, Any]) -> str:
 
 
 def _facts(run: Run, trials: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """Yield each line of the provenance, as a name and a value."""
     known = run.provenance()
     yield "Run", run.id
     yield "Model", known["model"]
@@ -146,3 +160,35 @@ def _facts(run: Run, trials: pd.DataFrame) -> Iterator[tuple[str, str]]:
     if omitted := sorted(named - {PROMPT_CUT}):
         yield "Omitted settings", f"{listed(omitted)}, left out or changed to suit the server"
     yield "Versions", ", ".join(f"{package} {version}" for package, version in known["versions"].items())
+
+
+def _stored_notice(checked: pd.DataFrame) -> str:
+    """Say in Markdown where the page's numbers come from, and how `Run.live_check` went."""
+    text = "**Stored numbers.** This page's trials were computed for the book's full edition. "
+    if "finish" in checked:
+        text += "Written answers quote the stimuli, so only what was read from them is stored. "
+    if differing := int((~checked["agrees"]).sum()):
+        text += (
+            "\n\n**The live check failed.** The model ran again here on {sets} sets, and {differing} of "
+            "those {trials} trials came out otherwise than stored. Another processor can tip a near tie; "
+            "more than that means that the stored numbers do not describe this model on this machine. "
+            "`metaphorlib build --full` computes them afresh. "
+        )
+    else:
+        text += "The model ran again here on {sets} sets, and all {trials} of those trials agree. "
+    sets = checked.groupby(["data", "set"]).ngroups
+    text += "The checked trials are listed in full under *Provenance*."
+    return fill(text, sets=sets, trials=len(checked), differing=differing)
+
+
+def _show_checked_trials(run: Run) -> None:
+    """List the trials of a run's live check, if it has one, with any that disagree first."""
+    checked, storage = run.live_check(), run.study.storage
+    if storage and len(checked):
+        outputs = [name for output in storage.outputs for name in (output, f"stored {output}")]
+        texts = [name for name in _TEXTS if name in checked]
+        shown = checked.sort_values("agrees", kind="stable")[
+            ["data", *storage.keys, "agrees", *outputs, *texts]
+        ]
+        whole = [name for name in shown if name.removeprefix("stored ") in ("position", "chosen", "score")]
+        browse(shown, "The live check", ["agrees"], texts, dict.fromkeys(whole, "{:.0f}"))

@@ -6,22 +6,34 @@ from metaphorlib.stats.estimates import LEVEL, Estimate
 
 
 def percent(estimate: Estimate | float, digits: int = 1) -> str:
-    """A share, such as "58.3% (95% interval 49.4 to 66.8%)"."""
+    """Write a share as a percentage, with its interval if it has one.
+
+    >>> percent(Estimate(0.583, 0.494, 0.668))
+    '58.3% (95% interval 49.4 to 66.8%)'
+    """
     return _with_interval(estimate, digits, scale=100, unit="%")
 
 
 def number(estimate: Estimate | float, digits: int = 2) -> str:
-    """A value, such as "1.52 (95% interval 1.31 to 1.80)"."""
+    """Write a value, with its interval if it has one.
+
+    >>> number(Estimate(1.52, 1.31, 1.8))
+    '1.52 (95% interval 1.31 to 1.80)'
+    """
     return _with_interval(estimate, digits, scale=1, unit="")
 
 
 def points(estimate: Estimate | float, digits: int = 1) -> str:
-    """A difference of shares in percentage points, such as "8.1 (95% interval −1.6 to 17.8)"."""
+    """Write a difference of shares in percentage points, with its interval if it has one.
+
+    >>> points(Estimate(0.081, -0.016, 0.178))
+    '8.1 (95% interval −1.6 to 17.8)'
+    """
     return _with_interval(estimate, digits, scale=100, unit="")
 
 
 def p_value(p: float) -> str:
-    """A p-value, such as "p < .001" or "p = .031"."""
+    """Write a p-value, such as "p < .001" or "p = .031"."""
     if math.isnan(p):
         return "p not defined"
     if p < 0.001:
@@ -36,7 +48,7 @@ def level(share: float) -> str:
 
 
 def perplexity(value: float) -> str:
-    """A perplexity for a table. Some models reach 1e19, which nobody can read in full."""
+    """Write a perplexity for a table. Some models reach 1e19, which nobody can read in full."""
     return f"{value:,.1f}" if value < 1e7 else f"{value:.2e}"
 
 

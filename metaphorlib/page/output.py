@@ -17,7 +17,7 @@ def emit(notebook: str, book: str, plain: str) -> None:
 
 
 def framed(title: str, markup: str, *files: str) -> str:
-    """Markup in a frame of its own, with these of the site's style sheets and scripts, for a notebook."""
+    """Put markup in a frame for a notebook, with these of the site's style sheets and scripts."""
     tags = {file: "style" if file.endswith(".css") else "script" for file in files}
     parts = "".join(f"<{tag}>{(STATIC / file).read_text('utf-8')}</{tag}>" for file, tag in tags.items())
     body = f'<body class="bd-article" style="font-family:sans-serif;background:white">{markup}{parts}'
@@ -29,10 +29,23 @@ def framed(title: str, markup: str, *files: str) -> str:
 
 
 def html_text(text: object) -> str:
-    """Text as HTML on one line, since a blank line would end an HTML block in Markdown."""
+    """Write text as HTML on one line, since a blank line would end an HTML block in Markdown."""
     return html.escape(str(text)).replace("\r", "&#13;").replace("\n", "&#10;")
 
 
 def script_json(value: Any) -> str:
-    """JSON that cannot close the script element that holds it."""
+    """Write JSON that cannot close the script element that holds it."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def activity(name: str, title: str, content: Any) -> None:
+    """Show something for a reader to play with: `content`, through the site's script `name`.js.
+
+    Outside the book it runs in a frame of its own.
+    """
+    markup = (
+        f'<div class="ml-activity" data-activity="{name}"><noscript>This part needs JavaScript.</noscript>'
+        f'<script type="application/json">{script_json(content)}</script></div>'
+    )
+    in_a_frame = framed(title, markup, "activities.css", "common.js", "readings.js", f"{name}.js")
+    emit(in_a_frame, markup, f"{title}: this needs a browser.")

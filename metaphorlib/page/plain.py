@@ -19,23 +19,24 @@ _DIRECTIVE = re.compile(
 
 
 def plain_markdown(source: str, feedback: bool = True) -> str:
-    """MyST without labels, directives, definition lists or roles. Self-checks fold their `feedback`."""
+    """Rewrite MyST without labels, directives, definition lists or roles. Self-checks fold `feedback`."""
     source = re.sub(r"^\([\w:-]+\)=\n", "", source, flags=re.MULTILINE)
     source = re.sub(r"^(\S.*)\n\n?: ", r"- **\1.** ", source, flags=re.MULTILINE)
     return without_roles(_DIRECTIVE.sub(partial(_directive, feedback), source))
 
 
 def without_roles(text: str) -> str:
-    """MyST with a page's title for each link to it, and the authors and year for each citation."""
+    """Replace each link with its page's title, and each citation with its authors and year."""
     return _ROLE.sub(_role, text)
 
 
 def self_check_parts(source: str) -> tuple[str, list[tuple[bool, str, str]]]:
-    """A self-check's question and, for each answer, whether it is right, its words and its feedback."""
+    """Return a self-check's question and, for each answer, whether it is right, its words and feedback."""
     question, *parts = re.split(r"^[-*] \[([ xX])\] ", source, flags=re.MULTILINE)
     answers = []
     for mark, text in zip(parts[::2], parts[1::2], strict=True):
-        answer, reply, *_ = *re.split(r"\n +[-*] ", text, maxsplit=1), ""
+        answer, *replies = re.split(r"\n +[-*] ", text, maxsplit=1)
+        reply = replies[0] if replies else ""
         answers.append((mark != " ", " ".join(answer.split()), " ".join(reply.split())))
     return " ".join(question.split()), answers
 
@@ -51,14 +52,17 @@ def _role(role: re.Match[str]) -> str:
 
 
 def _source(*names: str) -> Path | None:
-    """The first of these files in the user's book or, as in a downloaded notebook, in the library's."""
+    """Find the first of these files in the user's book or, as in a downloaded notebook, in the library's."""
     files = (root / name for root in (project_root(), SOURCES) for name in names)
     return next((file for file in files if file.is_file()), None)
 
 
 def _title(page: str) -> str:
     file = _source(f"book/{page}.md", f"notebooks/{page.removeprefix('chapters/')}.py")
-    heading = file and re.search(rf"(?m)^{'# ' * (file.suffix == '.py')}# (.+)", file.read_text("utf-8"))
+    if file is None:
+        return page
+    comment = "# " if file.suffix == ".py" else ""
+    heading = re.search(rf"(?m)^{comment}# (.+)", file.read_text("utf-8"))
     return heading[1] if heading else page
 
 
@@ -67,7 +71,7 @@ def _citation(key: str, in_text: bool) -> str:
     if not (work and (people := work.persons.get("author") or work.persons.get("editor"))):
         return key
     names = [" ".join(map(str, one.rich_prelast_names + one.rich_last_names)) for one in people]
-    authors = f"{names[0]} et al." if names[2:] else " and ".join(names)
+    authors = f"{names[0]} et al." if len(names) > 2 else " and ".join(names)
     year = work.fields.get("year", "no date")
     words = f"{authors} ({year})" if in_text else f"{authors}, {year}"
     return f"[{words}]({work.fields['url']})" if "url" in work.fields else words

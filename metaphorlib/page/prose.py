@@ -15,16 +15,31 @@ from metaphorlib.page.plain import ROLE_NAME, without_roles
 _SINGLY_BRACED_ROLE = re.compile(rf"(?<!\{{)\{{({ROLE_NAME})\}}(?=`)")
 _CODE = re.compile(r"(\}?)`([^`]+)`")
 _BOX = "border-left:4px solid {0};background:{0}18;padding:.3em .9em;margin:.4em 0"
+_METHODS = {
+    "generated": "Written answers",
+    "forced": "Forced choice",
+    "perplexity": "Lowest perplexity",
+    "summed": "Summed probability",
+    "per_token": "Probability per token",
+    "calibrated": "Calibrated probability",
+    "option_alone": "Each option alone",
+    "options_only": "Asked without the question",
+}
+
+
+def method_in_words(method: str) -> str:
+    """Return the readers' name for a value in a summary's column `method`, or else the value itself."""
+    return _METHODS.get(method, method)
 
 
 def listed(items: Iterable[str]) -> str:
-    """Items in a sentence: "a, b and c", or "none"."""
+    """Join items as a sentence would: "a, b and c", or "none" if there are none."""
     *others, last = list(items) or ["none"]
     return f"{', '.join(others)} and {last}" if others else last
 
 
 def escape(text: str) -> str:
-    """Markdown, or MyST, that displays exactly this text."""
+    """Return Markdown, or MyST, that displays exactly this text."""
     marked = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)
     # Line ends, and spaces at either end, would change the blocks or the emphasis around the text.
     return re.sub(r"^\s|\s\Z|[^\S ]", lambda space: f"&#{ord(space[0])};", marked)
@@ -41,12 +56,12 @@ def say(template: str, /, **values: Any) -> None:
 
 
 def note(template: str, /, **values: Any) -> None:
-    """Like `say`, in a box."""
+    """Show Markdown as `say` does, in a box."""
     boxed(fill(template, **values), "note")
 
 
 def warn(template: str, /, **values: Any) -> None:
-    """Like `say`, in a box that asks for caution."""
+    """Show Markdown as `say` does, in a box that asks for caution."""
     boxed(fill(template, **values), "warning")
 
 
@@ -58,7 +73,7 @@ def boxed(text: str, kind: str) -> None:
 
 
 def fill(template: str, /, **values: Any) -> str:
-    """The Markdown that `say` would show."""
+    """Return the Markdown that `say` would show."""
     template = _SINGLY_BRACED_ROLE.sub(r"{{\1}}", textwrap.dedent(template).strip())
     return _Escaping().vformat(_CODE.sub(_code_element, template), (), values)
 
@@ -70,7 +85,7 @@ class _Escaping(Formatter):
 
 
 def _code_element(span: re.Match[str]) -> str:
-    """Escapes do not work between backticks, so code that holds a field becomes a `code` element."""
+    """Turn code that holds a field into a `code` element, since escapes do not work between backticks."""
     parts = list(Formatter().parse(span[2]))
     if span[1] or all(field is None for _, field, _, _ in parts):
         return span[0]

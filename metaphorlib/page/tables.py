@@ -107,7 +107,7 @@ def _figure(classes: str, caption: str, *parts: str) -> str:
 
 
 def _link(frame: pd.DataFrame, caption: str) -> str:
-    """The site's builder moves the data of this link out of the page, into a file."""
+    """Return a link that holds the table as CSV. The site's builder moves its data into a file."""
     name = "-".join(re.findall(r"[a-z0-9]+", caption.lower())[:6]) or "table"
     # The byte-order mark tells Excel that the file is UTF-8.
     data = base64.b64encode(to_csv(frame).encode("utf-8-sig")).decode()

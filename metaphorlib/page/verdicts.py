@@ -5,20 +5,11 @@ from collections.abc import Callable, Mapping
 
 import pandas as pd
 
-from metaphorlib.page.answers import METHODS
 from metaphorlib.page.numbers import number, p_value
-from metaphorlib.page.prose import fill, listed, say
+from metaphorlib.page.prose import fill, listed, method_in_words, say
 from metaphorlib.stats.estimates import ALPHA, Estimate
 from metaphorlib.studies.contract import check_name
 from metaphorlib.studies.run import Run
-
-_WAYS = METHODS | {
-    "summed": "Summed probability",
-    "per_token": "Probability per token",
-    "calibrated": "Calibrated probability",
-    "option_alone": "Each option alone",
-    "options_only": "Asked without the question",
-}
 
 
 def verdict(
@@ -54,7 +45,7 @@ def verdict(
         else:
             names = ("“" + part["group"].map(groups) + "”").groupby(pd.Index(replies), sort=False)
             words = " ".join(f"{reply} in {listed(named)}." for reply, named in names)
-        how = "" if summary["method"].nunique() == 1 else f", {_WAYS.get(method, method).lower()}"
+        how = "" if summary["method"].nunique() == 1 else f", {method_in_words(method).lower()}"
         lines.append(fill("- *{where}.* {words}", where=run.titles[data] + how, words=words))
     text = "\n".join(lines or ["These trials cannot answer that."])
     say("**{question}**\n\n" + text.replace("{", "{{").replace("}", "}}"), question=question)

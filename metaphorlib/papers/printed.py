@@ -14,7 +14,7 @@ _SLACK = 1e-9
 
 
 def printed_table(paper: str, name: str) -> pd.DataFrame:
-    """A table as a paper prints it, such as ("boisson2024", "table07") or ("prystawski2022", "table3")."""
+    """Return a table as printed, such as ("boisson2024", "table07") or ("prystawski2022", "table3")."""
     files = sorted((DATA / "printed" / paper).glob("*.csv"))
     for file in files:
         if name in (file.stem, file.stem.split("_")[0]):
@@ -23,17 +23,20 @@ def printed_table(paper: str, name: str) -> pd.DataFrame:
 
 
 def printed_models() -> pd.DataFrame:
-    """A row per model of the papers: its id, printed name, family, architecture and size."""
+    """Return a row per model of the papers: its id, printed name, family, architecture and size."""
     return pd.read_csv(DATA / "models.csv").replace({"architecture": {"decoder": "causal"}})
 
 
 def printed_summaries(chapter: str) -> pd.DataFrame:
-    """A row per printed value: its `model`, its `value` as printed, and its row of data/printed/measures.csv.
+    """Return a row per value that a paper prints for a chapter, if any, with its `model` and its `value`.
 
-    That file names each printed column as a summary names the same statistic. A field that it leaves
-    empty is in the table itself. `charted` marks the values that mean the same as ours.
+    The other columns are from data/printed/measures.csv, which names each printed column as a summary names
+    the same statistic. A field that it leaves empty is in the table itself. `charted` marks the values that
+    mean the same as ours.
     """
     measures = pd.read_csv(DATA / "printed" / "measures.csv", dtype=str).query("chapter == @chapter")
+    if measures.empty:
+        return measures.assign(model="", value=math.nan)
     parts = []
     for _, line in measures.iterrows():
         table = printed_table(line["paper"], line["table"])

@@ -1,147 +1,109 @@
-"""Every model's results for a chapter, each with its source and with what it may be compared."""
-
-from collections.abc import Mapping
-from pathlib import PurePath
+"""A chapter's results with what the papers add to them: printed values, and facts about their models."""
 
 import pandas as pd
 
+from metaphorlib.errors import MetaphorlibError
 from metaphorlib.papers.printed import printed_models, printed_summaries
-from metaphorlib.stats.estimates import LEVEL
-from metaphorlib.studies import summaries
-from metaphorlib.studies.contract import SUMMARY_COLUMNS
-
-PRINTED, RECOMPUTED, STORED, OWN = SOURCES = ("Printed", "Recomputed", "Live, stored", "Live, this copy")
-LIVE = (STORED, OWN)
+from metaphorlib.stats.estimates import LEVEL, Estimate
+from metaphorlib.studies.contract import SUMMARY_COLUMNS, lookup
+from metaphorlib.studies.results import PRINTED, RECOMPUTED, STATISTIC, distinct_names, load_runs, short_name
+from metaphorlib.studies.summaries import stored_table
 
 CORPORA = {"cardillo": "Cardillo", "jankowiak": "Jankowiak", "green": "Green", "sat": "SAT*", "katz": "Katz"}
 _ARCHITECTURES = ["causal", "masked", "encoder-decoder"]
-_STATISTIC = ["data", "method", "group", "measure"]
 _FACTS = ["run", "model", "name", "source", "family", "architecture", "tuning", "size"]
+_COLUMNS = [*_FACTS, "comparable", "data", "corpus", "recomputed", *SUMMARY_COLUMNS]
 
 
 def load_results(chapter: str, own: bool = True) -> pd.DataFrame:
-    """A chapter's summaries and printed figures, smallest model first. `own` is as in `load_summaries`.
+    """Return every run's summary for a chapter, yours too, with any values that a paper prints for it.
 
+    The smallest model comes first. With `own` false, the runs are only those stored with the library.
     A summary's columns follow these:
 
     run, model, name
         The run's id, the model's id, and a name for readers that no other run of that source has.
     source
-        One of `SOURCES`.
+        "Printed", "Recomputed" (from released outputs), "Live, stored" or "Live, this copy".
     family, architecture, tuning, size
-        From data/models.csv. For another model, what its run recorded; the size may be NaN.
+        From data/models.csv. For another model, they are what its run recorded, and the size may be NaN.
     comparable
-        True for the whole of a corpus that the papers used, under default settings.
+        True for a run with the default settings and method, on the chapter's usual items. Those are the
+        papers' corpora in the papers' chapters, the items of a stored run in the book's other studies,
+        and the whole of any data in `contrast`, `choice` and a chapter of your own.
     data, corpus
         The data's name, and a title that only rows which belong on one chart share.
     recomputed
         True for a printed value that was also recomputed.
     """
-    rows = pd.concat([_runs(chapter, own), _printed(chapter)], ignore_index=True)
-    # A recorded model run again on fewer corpora repeats the same values.
-    repeated = rows.duplicated(["model", "source", "comparable", *_STATISTIC])
-    rows = rows[~(repeated & rows["comparable"] & (rows["source"] == RECOMPUTED))]
-    again = rows["comparable"] & (rows["source"] == RECOMPUTED)
-    again = again.groupby([rows[column] for column in ["model", *_STATISTIC]]).transform("any")
-    rows = _described(rows).assign(recomputed=again & (rows["source"] == PRINTED))
-    columns = [*_FACTS, "comparable", "data", "corpus", "recomputed", *SUMMARY_COLUMNS]
-    return rows[columns].sort_values(["size", "name"], kind="stable", ignore_index=True)
+    return _results(chapter, own)[_COLUMNS]
 
 
 def load_comparable(chapter: str) -> pd.DataFrame:
-    """`load_summaries` of the runs with default settings, on the same items as a run stored with the library.
+    """Return the comparable runs among `load_results`, with the further columns of `load_summaries`.
 
-    The smallest model comes first, and each run has a `name` that no other has.
+    Printed values are left out. Each run has a short `name` that no other has.
     """
-    rows = summaries.load_summaries(chapter)
-    same = rows["digest"].isin(summaries.load_summaries(chapter, own=False)["digest"])
-    rows = rows[same & rows["standard"].astype(bool)]
-    names = rows["model"].map(_short).str.removesuffix("-Instruct")
-    namesakes = rows["run"].groupby(names).transform("nunique") > 1
-    names = _suffixed(names, rows["run"].map(lambda run: f" {run[-8:]}"), namesakes)
-    return rows.assign(name=names).sort_values("size", kind="stable", ignore_index=True)
-
-
-def pick(rows: pd.DataFrame, measure: str, series: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """The defined values of one measure. `series` chooses groups and names them, in the column `series`."""
-    rows = rows[(rows["measure"] == measure) & rows["value"].notna()]
-    names = series or {"all": ""}
-    return pd.concat([rows[rows["group"] == group].assign(series=name) for group, name in names.items()])
-
-
-def evidence(rows: pd.DataFrame, data: str, method: str | None = None) -> pd.DataFrame:
-    """The rows that a conclusion may count: comparable, and each model once as recomputed and once live.
-
-    A printed value is left out, unless no value on this data could be recomputed.
-    """
-    rows = rows[rows["comparable"] & (rows["data"] == data) & (rows["method"] == (method or rows["method"]))]
-    if (rows["source"] == RECOMPUTED).any():
-        rows = rows[rows["source"] != PRINTED]
-    keys = rows[["model", *_STATISTIC]].assign(live=rows["source"].isin(LIVE))
-    return rows[~keys.duplicated()]
-
-
-def side_by_side(rows: pd.DataFrame) -> pd.DataFrame:
-    """Picked rows as one per run, method and corpus, with the value of each `series` in a column."""
-    index = ["run", "name", "source", "method", "corpus"]
-    wide = rows.pivot(index=index, columns="series", values="value").rename_axis(columns=None)
-    return wide.dropna().reset_index()
+    rows = _results(chapter, own=True)
+    rows = rows[rows["comparable"] & (rows["source"] != PRINTED)].reset_index(drop=True)
+    names = rows["model"].map(short_name).astype(str).str.removesuffix("-Instruct")
+    rows = rows.astype(dict.fromkeys(["stored", "standard", "whole"], bool))
+    return rows.assign(name=distinct_names(names, rows["run"], within=rows["comparable"]))
 
 
 def tuning_pairs(rows: pd.DataFrame) -> pd.DataFrame:
-    """The recomputed rows of instruction-tuned models and their base models, each named after its pair."""
+    """Keep the recomputed rows of instruction-tuned models and their base models, and name them by pair."""
     models = printed_models().rename(columns={"parameters_printed": "size"})
     pairs = models.merge(models, left_on=["tuned_from", "size"], right_on=["family", "size"])
-    pairs["pair"] = pairs["model_x"].map(_short) + " and " + pairs["model_y"].map(_short)
+    pairs["pair"] = pairs["model_x"].map(short_name) + " and " + pairs["model_y"].map(short_name)
     members = pairs.melt("pair", ["model_x", "model_y"], value_name="model")[["pair", "model"]]
     paired = rows[rows["comparable"] & (rows["source"] == RECOMPUTED)].merge(members, on="model")
-    paired = paired[paired.groupby(["pair", *_STATISTIC])["model"].transform("nunique") == 2]
+    paired = paired[paired.groupby(["pair", *STATISTIC])["model"].transform("nunique") == 2]
     return paired.assign(run=paired["pair"], name=paired["pair"], series=paired["tuning"])
 
 
-def _runs(chapter: str, own: bool) -> pd.DataFrame:
-    rows = summaries.load_summaries(chapter, own).astype(dict.fromkeys(["stored", "standard", "whole"], bool))
-    recorded = rows["source"] == "recorded"
-    papers_data = (rows["origin"] == "published") & rows["data"].isin(list(CORPORA))
-    plain = rows["whole"] & rows["standard"]
-    source = rows["stored"].map({True: STORED, False: OWN}).mask(recorded, RECOMPUTED)
-    model = rows["paper_id"].fillna(rows["model"])
-    name = rows["label"].mask(recorded & plain, model.map(_short))
-    namesakes = rows["run"].groupby([name, source]).transform("nunique") > 1
-    # A file that was edited between two runs is no longer the same data.
-    edited = rows["digest"].where(rows["whole"]).groupby(rows["title"]).transform("nunique") > 1
-    usual = {", other data": papers_data, ", sample": rows["whole"], ", other settings": rows["standard"]}
-    corpus = _suffixed(rows["title"], rows["digest"].map(" {:.6}".format), edited & ~papers_data)
-    for note, as_usual in usual.items():
-        corpus = _suffixed(corpus, note, ~as_usual)
-    return rows.assign(
-        model=model,
-        source=source,
-        name=_suffixed(name, rows["run"].map(lambda run: f" {run[-8:]}"), namesakes & ~(recorded & plain)),
-        comparable=papers_data & plain,
-        corpus=corpus,
-    )
+def finding(topic: str, measure: str, group: str = "all", model: str = "all", **columns: str) -> Estimate:
+    """Look up one estimate of `stored_table("pooled")`, where models are averaged and the item is the unit.
+
+    For example, `finding("penalty", "higher", "metaphor/literal", data="cardillo", variant="raw")`.
+    """
+    pooled = stored_table("pooled").fillna({"model": ""})
+    found = lookup(pooled, measure, group, topic=topic, model=model, **columns)
+    if pd.isna(found.value):
+        raise MetaphorlibError(f"The pooled results have no {measure} of {group} in {topic} for {model}.")
+    return found
 
 
-def _suffixed(texts: pd.Series, suffix: str | pd.Series, where: pd.Series) -> pd.Series:
-    texts = texts.astype(str)
-    return texts.mask(where, texts + (suffix if isinstance(suffix, str) else suffix.astype(str)))
+def _results(chapter: str, own: bool) -> pd.DataFrame:
+    printed = printed_summaries(chapter)
+    if printed.empty:
+        rows = load_runs(chapter, own).assign(recomputed=False)
+    else:
+        rows = _with_printed(load_runs(chapter, own, CORPORA), printed.query("charted == 'yes'"))
+    return _with_model_facts(rows).sort_values(["size", "name"], kind="stable", ignore_index=True)
 
 
-def _printed(chapter: str) -> pd.DataFrame:
-    rows = printed_summaries(chapter).query("charted == 'yes'")
-    return rows.assign(
-        value=rows["value"] / rows["form"].map({"percent": 100}).fillna(1),
-        run="printed:" + rows["model"],
-        name=rows["model"].map(_short),
+def _with_printed(runs: pd.DataFrame, printed: pd.DataFrame) -> pd.DataFrame:
+    """Add the printed values to the runs' rows, and mark those that were also `recomputed`."""
+    printed = printed.assign(
+        value=printed["value"] / printed["form"].map({"percent": 100}).fillna(1),
+        run="printed:" + printed["model"],
+        name=printed["model"].map(short_name),
         source=PRINTED,
         comparable=True,
         level=LEVEL,
-        corpus=rows["data"].map(CORPORA),
+        corpus=printed["data"].map(CORPORA),
     )
+    rows = pd.concat([runs, printed.filter(runs.columns)], ignore_index=True)
+    ours = rows["comparable"] & (rows["source"] == RECOMPUTED)
+    has_ours = ours.groupby([rows[column] for column in ["model", *STATISTIC]]).transform("any")
+    rows["recomputed"] = has_ours & (rows["source"] == PRINTED)
+    # A recorded model that is run again on fewer corpora repeats the same values.
+    return rows[~(ours & rows.duplicated(["model", "source", "comparable", *STATISTIC]))]
 
 
-def _described(rows: pd.DataFrame) -> pd.DataFrame:
+def _with_model_facts(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add each model's family, architecture, tuning and size, from the papers' list if it is there."""
     known = printed_models().set_index("model").reindex(rows["model"]).set_axis(rows.index)
     architecture = known["architecture"].fillna(rows["architecture"])
     tuning = known["instruction_tuned"].map({True: "instruction-tuned", False: "base"})
@@ -151,7 +113,3 @@ def _described(rows: pd.DataFrame) -> pd.DataFrame:
         tuning=tuning.astype(object).fillna("unknown"),
         size=known["parameters"].fillna(rows["size"]),
     )
-
-
-def _short(model: str) -> str:
-    return PurePath(model).name

@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: association
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,14 +11,38 @@
 # %% [markdown]
 # # A control: word association alone
 
-# %% tags=["remove-input"]
+# %% tags=["method", "remove-input"]
 import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import page
 
-page.headline("association", link=False)
+NAMED = "openai-community/gpt2"  # The plan names this model.
+
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("association")`."""
+    stored = ml.load_summaries("beyond_association", own=False)
+    share = ml.lookup(stored, "retained", method="one_word", model=NAMED)
+    return page.Card(
+        question="Does a model need the relation between A and B to solve an analogy?",
+        answer=(
+            "Only in part. GPT-2 is not far above chance, and much of that lead remains when it is never "
+            "shown the two words together."
+        ),
+        estimate=share,
+        form=lambda value: page.percent(value, digits=0),
+        meaning="of its lead over chance remains when it sees one of the two words at a time.",
+        units="{n} questions",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
+page.left_out(ml.load_results("beyond_association"))
 results = ml.load_comparable("beyond_association")
 stored = ml.load_summaries("beyond_association", own=False)
-gpt2 = stored.query("model == 'openai-community/gpt2'")
+gpt2 = stored.query("model == @NAMED")
 
 # %% [markdown]
 # ## The test
@@ -72,7 +97,7 @@ page.say(
 # ## Results for each model
 #
 # Each page shows the method's code, and every trial. `metaphorlib run beyond_association --model MODEL` adds
-# one. It joins the charts above if it has the default settings, and reads the same items as a stored run.
+# one. It joins the charts above if it has the default settings and method, and the items of a stored run.
 #
 # ```{tableofcontents}
 # ```

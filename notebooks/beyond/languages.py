@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: languages
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,13 +11,45 @@
 # %% [markdown]
 # # Other languages
 
+# %% tags=["method", "remove-input"]
+import pandas as pd
+
+import metaphorlib as ml
+from metaphorlib import page
+
+NAMED = "FacebookAI/xlm-roberta-base"  # The plan names this model.
+
+
+def pooled_share(rows: pd.DataFrame) -> ml.Estimate:
+    """Return the share of ordered pairs over several languages, given a summary's row for each."""
+    hits, pairs = round((rows["value"] * rows["n"]).sum()), rows["n"].sum()
+    return ml.proportion([True] * hits + [False] * (pairs - hits))
+
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("languages")`."""
+    stored = ml.load_summaries("beyond_languages", own=False)
+    rows = stored.query("model == @NAMED and measure == 'ordered' and data != 'figqa'")
+    return page.Card(
+        question="Does a small multilingual model grasp figures of speech in other languages?",
+        answer=(
+            "That is not established. XLM-R is a little above chance over seven languages together, but so "
+            "is GPT-2, which was trained on English. Surface cues may explain both."
+        ),
+        estimate=pooled_share(rows),
+        form=page.percent,
+        meaning="of the time, changing the figure moves it towards the right meaning. A coin would give 50%.",
+        units="{n} pairs of questions",
+    )
+
+
 # %% tags=["remove-input"]
 import altair as alt
 
-import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import charts
 
-page.headline("languages", link=False)
+answer().show()
+page.left_out(ml.load_results("beyond_languages"))
 results = ml.load_comparable("beyond_languages")
 stored = ml.load_summaries("beyond_languages", own=False)
 
@@ -41,7 +74,7 @@ LANGUAGES = dict(titles.str.removeprefix("MABL ").replace("Fig-QA", "English"))
 ordered = results.query("measure == 'ordered'")
 title = "Pairs that are ordered"
 charts.show_estimates(ordered, "data", LANGUAGES, title, "Share of pairs", 0.5, percent=True)
-ties = stored.query("measure == 'tied' and model == 'FacebookAI/xlm-roberta-base'").set_index("data")
+ties = stored.query("measure == 'tied' and model == @NAMED").set_index("data")
 page.say(
     """
     The sample has {pairs} pairs of each language, a few more than planned. XLM-R has no token for one Yoruba
@@ -57,12 +90,11 @@ page.say(
     all=ties["n"].sum(),
 )
 for model, rows in stored.query("measure == 'ordered' and data != 'figqa'").groupby("model"):
-    hits, pairs = round((rows["value"] * rows["n"]).sum()), rows["n"].sum()
     clear = rows[(rows["p"] * len(rows) < 0.05) & (rows["value"] > 0.5)]
     page.say(
         "Over the seven, {model} orders {share}. Allowing for seven tests, it is above chance in {clear}.",
         model=model.split("/")[1],
-        share=page.percent(ml.proportion([True] * hits + [False] * (pairs - hits))),
+        share=page.percent(pooled_share(rows)),
         clear=page.listed(clear["data"].map(LANGUAGES)) if len(clear) else "no single one",
     )
 
@@ -109,7 +141,7 @@ page.browse(wide, "Each language and model", ["Language", "Model"], formats=shar
 # ## Results for each model
 #
 # Each page shows the method's code, and every trial. `metaphorlib run beyond_languages --model MODEL` adds
-# one. It joins the charts above if it has the default settings, and reads the same items as a stored run.
+# one. It joins the charts above if it has the default settings and method, and the items of a stored run.
 #
 # ```{tableofcontents}
 # ```

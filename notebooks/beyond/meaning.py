@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: meaning
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,14 +11,39 @@
 # %% [markdown]
 # # What does it mean?
 
-# %% tags=["remove-input"]
+# %% tags=["method", "remove-input"]
 import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import page
 
-page.headline("meaning", link=False)
+NAMED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # The plan names this model.
+
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("meaning")`."""
+    stored = ml.load_summaries("beyond_meaning", own=False)
+    share = ml.lookup(stored, "accuracy", "asked", method="forced", model=NAMED)
+    return page.Card(
+        question="Can a model choose what a figure of speech means?",
+        answer=(
+            "Better than chance, and far worse than people. For SmolLM2-1.7B, the largest model that we ran, "
+            "asking works about as well as reading its probabilities. The smaller ones do no better than "
+            "guessing when asked."
+        ),
+        estimate=share,
+        form=page.percent,
+        meaning="of its choices between two meanings are right. A coin would give 50%.",
+        units="{n} pairs of questions",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
+page.left_out(ml.load_results("beyond_meaning"))
 results = ml.load_comparable("beyond_meaning")
 stored = ml.load_summaries("beyond_meaning", own=False)
-named = stored.query("model == 'HuggingFaceTB/SmolLM2-1.7B-Instruct'")
+named = stored.query("model == @NAMED")
 
 # %% [markdown]
 # ## The test
@@ -97,7 +123,7 @@ page.say(
 # ## Results for each model
 #
 # Each page shows the method's code, and every trial. `metaphorlib run beyond_meaning --model MODEL` adds
-# one. It joins the charts above if it has the default settings, and reads the same items as a stored run.
+# one. It joins the charts above if it has the default settings and method, and the items of a stored run.
 #
 # ```{tableofcontents}
 # ```

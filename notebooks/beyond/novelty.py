@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: novelty
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,14 +11,40 @@
 # %% [markdown]
 # # Novel and conventional
 
-# %% tags=["remove-input"]
+# %% tags=["method", "remove-input"]
 import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import page
 
-page.headline("novelty", link=False)
+NAMED = "openai-community/gpt2"  # The plan names this model.
+
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("novelty")`."""
+    stored = ml.load_summaries("beyond_novelty", own=False)
+    rho = ml.lookup(stored, "correlation_controlled", data="katz-statements", model=NAMED)
+    return page.Card(
+        question="Is a new metaphor more surprising than a familiar one?",
+        answer=(
+            "In one test of three. GPT-2 is more surprised by a word that another model was asked to use in "
+            "a new way. But its surprise at a whole sentence hardly follows people's ratings."
+        ),
+        estimate=rho,
+        form=page.number,
+        meaning=(
+            "is its correlation with people's ratings of unfamiliarity, at equal length and word frequency."
+        ),
+        units="{n} metaphors",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
+page.left_out(ml.load_results("beyond_novelty"))
 results = ml.load_comparable("beyond_novelty")
 stored = ml.load_summaries("beyond_novelty", own=False)
-gpt2 = stored.query("model == 'openai-community/gpt2'")
+gpt2 = stored.query("model == @NAMED")
 
 # %% [markdown]
 # ## The test
@@ -83,7 +110,7 @@ page.say(
 # ## Results for each model
 #
 # Each page shows the method's code, and every trial. `metaphorlib run beyond_novelty --model MODEL` adds
-# one. It joins the charts above if it has the default settings, and reads the same items as a stored run.
+# one. It joins the charts above if it has the default settings and method, and the items of a stored run.
 #
 # ```{tableofcontents}
 # ```

@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: probe
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,16 +11,41 @@
 # %% [markdown]
 # # Knows, prefers, says
 
+# %% tags=["method", "remove-input"]
+import metaphorlib as ml
+from metaphorlib import page
+
+NAMED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # The plan names this model.
+
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("probe")`."""
+    stored = ml.load_summaries("beyond_probe", own=False)
+    lead = ml.lookup(stored, "lead", method="probe - static", data="cardillo", model=NAMED)
+    return page.Card(
+        question="Can a metaphor be recognised from a model's inner states?",
+        answer=(
+            "Yes. A simple classifier that reads those of SmolLM2-1.7B nearly always tells a metaphor from "
+            "its literal twin, and far more often than the model's own answers do. But the words alone get "
+            "it most of the way."
+        ),
+        estimate=lead,
+        form=page.points,
+        meaning="more pairs in every 100 are told apart from the model's states than from the words alone.",
+        units="{n} pairs",
+    )
+
+
 # %% tags=["remove-input"]
 import altair as alt
 
-import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import charts
 
-page.headline("probe", link=False)
+answer().show()
+page.left_out(ml.load_results("beyond_probe"))
 results = ml.load_comparable("beyond_probe")
 stored = ml.load_summaries("beyond_probe", own=False)
-named = stored.query("model == 'HuggingFaceTB/SmolLM2-1.7B-Instruct'")
+named = stored.query("model == @NAMED")
 
 # %% [markdown]
 # ## The test
@@ -142,7 +168,7 @@ charts.show(
 # ## Results for each model
 #
 # Each page shows the method's code, and every trial. `metaphorlib run beyond_probe --model MODEL` adds
-# one. It joins the charts above if it has the default settings, and reads the same items as a stored run.
+# one. It joins the charts above if it has the default settings and method, and the items of a stored run.
 #
 # ```{tableofcontents}
 # ```

@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: rationale
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,14 +11,38 @@
 # %% [markdown]
 # # A control: does the rationale matter?
 
-# %% tags=["remove-input"]
+# %% tags=["method", "remove-input"]
 import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import page
 
-page.headline("rationale", link=False)
+NAMED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # The plan names this model.
+
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("rationale")`."""
+    stored = ml.load_summaries("beyond_rationale", own=False)
+    share = ml.lookup(stored, "changed", "swapped", model=NAMED)
+    return page.Card(
+        question="Does the reasoning that a model writes cause its answer?",
+        answer=(
+            "In part. SmolLM2-1.7B mostly follows reasoning that ends in the wrong answer. But given "
+            "reasoning about a different metaphor, it mostly chooses just as it did before."
+        ),
+        estimate=share,
+        form=lambda value: page.percent(value, digits=0),
+        meaning="of its choices change when it is given its reasoning about another metaphor.",
+        units="{n} metaphors",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
+page.left_out(ml.load_results("beyond_rationale"))
 results = ml.load_comparable("beyond_rationale")
 stored = ml.load_summaries("beyond_rationale", own=False)
-named = stored.query("model == 'HuggingFaceTB/SmolLM2-1.7B-Instruct'")
+named = stored.query("model == @NAMED")
 
 # %% [markdown]
 # ## The test
@@ -84,7 +109,7 @@ page.say(
 # ## Results for each model
 #
 # Each page shows the method's code, and every trial. `metaphorlib run beyond_rationale --model MODEL` adds
-# one. It joins the charts above if it has the default settings, and reads the same items as a stored run.
+# one. It joins the charts above if it has the default settings and method, and the items of a stored run.
 #
 # ```{tableofcontents}
 # ```

@@ -1,5 +1,6 @@
 # ---
 # jupyter:
+#   answers: text
 #   kernelspec:
 #     display_name: Python 3
 #     language: python
@@ -10,14 +11,39 @@
 # %% [markdown]
 # # Metaphors in natural text
 
-# %% tags=["remove-input"]
+# %% tags=["method", "remove-input"]
 import metaphorlib as ml
-from metaphorlib import charts, page
+from metaphorlib import page
 
-page.headline("text", link=False)
+NAMED = "openai-community/gpt2"  # The plan names this model.
+
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("text")`."""
+    stored = ml.load_summaries("beyond_text", own=False)
+    share = ml.lookup(stored, "higher", "metaphor/apt", model=NAMED)
+    return page.Card(
+        question="Are metaphors in real writing surprising too?",
+        answer=(
+            "Not beside the words that people offer in their place: GPT-2 more often finds the metaphor the "
+            "likelier. But the metaphor is the author's own word, which favours it, so metaphor may still "
+            "have a cost."
+        ),
+        estimate=share,
+        form=page.percent,
+        meaning="of the time, the metaphor is the more surprising. A coin would give 50%.",
+        units="{n} sentences",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
+page.left_out(ml.load_results("beyond_text"))
 results = ml.load_comparable("beyond_text")
 stored = ml.load_summaries("beyond_text", own=False)
-gpt2 = stored.query("model == 'openai-community/gpt2'")
+gpt2 = stored.query("model == @NAMED")
 
 # %% [markdown]
 # ## The test
@@ -90,7 +116,7 @@ page.say(
 # ## Results for each model
 #
 # Each page shows the method's code, and every trial. `metaphorlib run beyond_text --model MODEL` adds
-# one. It joins the charts above if it has the default settings, and reads the same items as a stored run.
+# one. It joins the charts above if it has the default settings and method, and the items of a stored run.
 #
 # ```{tableofcontents}
 # ```

@@ -9,9 +9,8 @@ import vl_convert
 from support.stub_server import chat, completion, stub_server
 from support.tiny import Tiny
 
-from metaphorlib import Run
+from metaphorlib import Run, load_results, pick
 from metaphorlib.charts import models
-from metaphorlib.papers.results import load_results, pick
 from metaphorlib.paths import SOURCES
 from metaphorlib.studies import summaries
 

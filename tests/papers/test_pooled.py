@@ -180,8 +180,8 @@ def test_the_front_page_the_conclusion_and_the_evidence_give_one_answer(pages):
     for card, question in zip(cards[:3], ("rq1", "rq2", "cot"), strict=True):
         assert card in pages[f"{question}_models"].text
         title, first, *_ = jupytext.read(SOURCES / "notebooks" / f"{question}_models.py").cells
-        assert "\n" not in title.source and "page.headline" in first.source
-        assert first.metadata["tags"] == ["remove-input"]
+        assert "\n" not in title.source and "def answer" in first.source
+        assert first.metadata["tags"] == ["method", "remove-input"]
     assert "t5-3b" in pages["index"].text and "t5-3b alone" in pages["rq1_models"].text
 
 

@@ -3,9 +3,8 @@ import json
 import pandas as pd
 import pytest
 
-from metaphorlib.papers import findings
+from metaphorlib import beats_chance, evidence, load_comparable, load_results, pick, tally, tuning_pairs
 from metaphorlib.papers.printed import printed_table
-from metaphorlib.papers.results import evidence, load_results, pick, tuning_pairs
 from metaphorlib.studies import summaries
 from metaphorlib.studies.contract import SUMMARY_COLUMNS
 from metaphorlib.studies.method import default_chapters
@@ -59,6 +58,7 @@ def test_each_source_is_told_apart(save):
         ({"corpus": {"sets": 3}}, "SAT*, sample"),
         ({"options": {"quantize": "4bit"}}, "SAT*, other settings"),
         ({"parameters": {"seed": 1}}, "SAT*, other settings"),
+        ({"method": "abc", "edited": True}, "SAT*, other settings"),
         ({"corpus": {"origin": "user"}}, "SAT*, other data"),
         ({"data": "katz-dev"}, "katz-dev, other data"),
     ],
@@ -77,47 +77,28 @@ def test_namesakes_and_edited_files_stay_apart(save):
     assert gaps()["corpus"].is_unique
 
 
-def test_a_verdict_follows_the_evidence(save):
-    def answer():
-        return findings.rq2(load_results("rq2_perplexity"), load_results("rq2_choice"))
-
+def test_models_are_counted_by_source(save):
     save("a", gap(0.2, 0.01), source="recorded")
-    assert (
-        "all models do worse on the metaphoric analogies (1 of 1, 1 of them significantly)"
-        in answer().verdict
-    )
     save("b", gap(-0.2, 0.01))
-    assert "half of the models do worse on the metaphoric analogies (1 of 2, " in answer().verdict
-    save("c", gap(-0.1))
-    save("sample", gap(0.3, 0.001), corpus={"sets": 3})
-    assert "a minority of models do worse on the metaphoric analogies (1 of 3, " in answer().verdict
-    assert "significantly harder for 0 of 1 recomputed models and 1 of 2 live models" in answer().grounds[0]
+    save("c", gap(0.1, 0.2))
+    rows = evidence(gaps(), "sat")
+    assert tally(rows, beats_chance(rows, 0)) == "1 of 1 recomputed models and 0 of 2 live models"
+    assert tally(rows[:0], rows["value"][:0] > 0) == "0 models, since none has such results"
 
 
-@pytest.mark.parametrize(
-    ("value", "p", "guesses"), [(0.5, 0.001, False), (0.22, 0.4, True), (0.02, 0.001, True)]
-)
-def test_a_gap_of_a_model_that_guesses_comes_with_a_warning(save, value, p, guesses):
-    save("a", gap(), source="recorded")
-    solved = [["generated", "all", "accuracy", value, None, None, p, 9]]
-    save("b", gap(-0.02, 0.01, "generated") + solved, "rq2_choice", source="recorded")
-    answer = findings.rq2(load_results("rq2_perplexity"), load_results("rq2_choice"))
-    assert ("Of those asked, 1 did no better than guessing" in answer.verdict) == guesses
-    assert answer.grounds[-1].endswith("That goes for b (recomputed).") == guesses
-
-
-def test_a_model_that_does_not_keep_to_the_format_is_named():
-    rows = [load_results(chapter, own=False) for chapter in ("rq1_perplexity", "rq1_identification")]
-    assert "labels asked of flan-t5-base (live) are missing" in findings.rq1(*rows).grounds[-1]
-    in_format = rows[1][rows[1]["name"] != "flan-t5-base"]
-    assert "are missing" not in " ".join(findings.rq1(rows[0], in_format).grounds)
-
-
-@pytest.mark.parametrize(("low", "helped"), [(0.2, 1), (-0.2, 0)])
-def test_a_rationale_helps_only_if_its_interval_clears_zero(save, low, helped):
-    rows = [[method, "qud", "condition_effect", 0.5, low, 1, None, 9] for method in ("generated", "forced")]
-    save("a", rows, "cot_paraphrase", data="katz", source="recorded")
-    assert f"in {helped} of 1 comparisons" in findings.cot(load_results("cot_paraphrase")).verdict
+def test_a_study_with_stored_runs_compares_only_their_items_under_its_own_method(save):
+    sample = {"sets": 3, "digest": "stored sample"}
+    save("ours", gap(), "beyond_text", stored=True, corpus=sample)
+    save("same", gap(), "beyond_text", corpus=sample)
+    save("other items", gap(), "beyond_text", corpus={"sets": 2})
+    save("edited", gap(), "beyond_text", corpus=sample, method="abc", edited=True)
+    assert list(load_comparable("beyond_text")["name"]) == ["ours", "same"]
+    assert dict(load_results("beyond_text")[["name", "corpus"]].to_numpy()) == {
+        "edited": "SAT*, other settings",
+        "other items": "SAT*, sample",
+        "ours": "SAT*",
+        "same": "SAT*",
+    }
 
 
 @pytest.mark.parametrize("chapter", default_chapters())
@@ -133,7 +114,8 @@ def test_printed_values_stand_beside_the_same_statistic(chapter):
 
 
 def test_greens_perplexities_are_printed_only():
-    rows = evidence(pick(load_results("rq1_perplexity", own=False), "median_ratio", findings.RATIOS), "green")
+    ratios = {"metaphor/literal": "first", "anomaly/metaphor": "second"}
+    rows = evidence(pick(load_results("rq1_perplexity", own=False), "median_ratio", ratios), "green")
     table = printed_table("boisson2024", "table09")
     assert set(rows["source"]) == {"Printed"}
     assert not rows["recomputed"].any()

@@ -3,8 +3,8 @@ import pytest
 
 from metaphorlib import Run, load_corpus
 from metaphorlib.papers.audit import prompting
-from metaphorlib.papers.audit.beside_printed import beside_printed
 from metaphorlib.papers.audit.prompting import cells
+from metaphorlib.papers.beside_paper import beside_printed
 from metaphorlib.papers.boisson.rq2_choice import recorded_choices
 
 LLAMA = "meta-llama/Llama-2-70b-chat-hf"

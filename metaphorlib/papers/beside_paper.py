@@ -11,6 +11,8 @@ import pandas as pd
 
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.corpora.published import GREEN_SETS
+from metaphorlib.page.prose import note, say
+from metaphorlib.page.tables import table
 from metaphorlib.papers.printed import agrees, printed_models, printed_summaries
 from metaphorlib.papers.prystawski.prompts import CONDITIONS
 from metaphorlib.studies.contract import lookup
@@ -38,26 +40,43 @@ class Comparison(NamedTuple):
     caveats: list[str]
 
 
+def show_beside_paper(run: Run, summary: pd.DataFrame) -> None:
+    """Show a table for each of the run's corpora that has printed figures. A caveat is given once."""
+    compared = {corpus.title: beside_printed(run, corpus, summary) for corpus in run.corpora}
+    printed = {title: found for title, found in compared.items() if found}
+    if not printed:
+        paper = "prystawski2022" if run.study.kind == "paraphrases" else "boisson2024"
+        say(f"{{cite:t}}`{paper}` print no figures for this model on these stimuli.")
+    given: set[str] = set()
+    for title, (figures, caveats) in printed.items():
+        table(figures, f"{title}: this page and the paper")
+        if new := [caveat for caveat in caveats if caveat not in given]:
+            note("{caveats} See {doc}`/chapters/audit`.", caveats=" ".join(new))
+        given.update(caveats)
+
+
 def beside_printed(run: Run, corpus: Corpus, summary: pd.DataFrame) -> Comparison | None:
-    """The run's figures on one corpus beside the printed ones, or None if the paper has no such row."""
+    """Set the run's figures on one corpus beside the printed ones. Return None if the paper has none."""
     printed = printed_summaries(run.chapter)
     printed = printed[(printed["model"] == run.paper_id) & (printed["data"] == _printed_name(run, corpus))]
     if printed.empty:
         return None
     heading = "Recomputed here" if run.recorded else "Run here"
     rows = [_row(line, summary[summary["data"] == corpus.name]) for line in printed.itertuples()]
-    table = pd.DataFrame(rows, columns=["Measure", heading, "Printed in the paper", "Source and notes"])
+    figures = pd.DataFrame(rows, columns=["Measure", heading, "Printed in the paper", "Source and notes"])
     differs = [ours not in (None, theirs) for _, ours, theirs, _ in rows]
-    return Comparison(table, list(_caveats(run, corpus, set(printed["form"][differs]))))
+    return Comparison(figures, list(_caveats(run, corpus, set(printed["form"][differs]))))
 
 
 def _row(line: Any, summary: pd.DataFrame) -> tuple[str, str | None, str, str]:
+    """Return a printed value's title, our value and the printed one in the same form, and its source."""
     # With only this group's rows, a pair of conditions that was not run is missing, and not a mistake.
     ours = lookup(summary[summary["group"] == line.group], line.measure, line.group, method=line.method)
     scale = {"percent": 100, "count": ours.n}.get(line.form, 1)
     value = ours.p if line.form == "p" else scale * ours.value
     digits = int({"p": 4, "percent": 1, "count": 0}.get(line.form, line.form))
-    shown = _p_value if line.form == "p" else f"{{:.{digits}f}}{'%' * (line.form == 'percent')}".format
+    unit = "%" if line.form == "percent" else ""
+    shown = _p_value if line.form == "p" else f"{{:.{digits}f}}{unit}".format
     # A half may be rounded either way, which must not look like a difference.
     value = line.value if agrees(line.value, value, digits=digits) else value
     title = line.title.format(" and ".join(CONDITIONS.get(name, name) for name in line.group.split(" ~ ")))
@@ -67,7 +86,7 @@ def _row(line: Any, summary: pd.DataFrame) -> tuple[str, str | None, str, str]:
 
 
 def _printed_name(run: Run, corpus: Corpus) -> str | None:
-    """The corpus's name in the paper. Green's stimuli can come only from a user's file."""
+    """Return the corpus's name in the paper. Green's stimuli can come only from a user's file."""
     if corpus.origin == "published":
         return corpus.name
     shaped_like_green = (
@@ -79,6 +98,7 @@ def _printed_name(run: Run, corpus: Corpus) -> str | None:
 
 
 def _caveats(run: Run, corpus: Corpus, differing: set[str]) -> Iterator[str]:
+    """Yield the reasons why the columns may differ, given the forms of the values that do."""
     if corpus.origin == "user":
         yield "Your file has the shape of Green's corpus. Compare the columns only if it holds those stimuli."
     if corpus.sampled:

@@ -1,0 +1,68 @@
+"""A comparison page keeps its answer, and other pages collect it."""
+
+import pytest
+
+import metaphorlib as ml
+from metaphorlib import page
+from metaphorlib.paths import SOURCES
+
+MINE = """\
+# ---
+# jupyter:
+#   answers: order
+# ---
+
+# %% tags=["method"]
+import metaphorlib as ml
+from metaphorlib import page
+
+def answer():
+    return page.Card("Order?", "Yes.", ml.Estimate(0.75, 0.5, 1, n=8), page.percent, "of sets.", "{n} sets")
+
+# %%
+raise SystemExit("Only the method cells may run.")
+"""
+
+
+@pytest.fixture
+def notebooks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notebooks" / "more").mkdir(parents=True)
+    return tmp_path / "notebooks"
+
+
+def test_a_users_page_is_found_by_its_header_and_linked(notebooks, shown):
+    (notebooks / "more" / "mine.py").write_text(MINE)
+    (notebooks / "broken.py").write_text('# %% tags=["parameters"]\nmodel = (')
+    page.headline("order")
+    page.headline("order", link=False)
+    linked, plain = shown
+    assert "**75.0%** of sets." in plain["text/plain"]
+    assert "95% interval 50.0% to 100.0%, over 8 sets" in plain["text/plain"]
+    assert "</chapters/more/mine>" in linked["text/markdown"] and "chapters" not in plain["text/markdown"]
+
+
+def test_an_edit_to_a_pages_answer_reaches_the_pages_that_collect_it(notebooks, shown):
+    source = (SOURCES / "notebooks" / "cot_models.py").read_text(encoding="utf-8")
+    (notebooks / "cot_models.py").write_text(
+        source.replace("That is not established.", "Who knows?"), "utf-8"
+    )
+    page.headline("cot")
+    assert "Who knows?" in shown[0]["text/plain"]
+
+
+def test_a_book_whose_page_has_no_answer_gets_the_librarys(notebooks, shown):
+    (notebooks / "rq2_models.py").write_text("# %%\npage.headline('rq2', link=False)\n")
+    page.headline("rq2")
+    assert (
+        f"**{page.points(ml.finding('lead', 'lead', variant='perplexity').value)}**" in shown[0]["text/plain"]
+    )
+    assert "</chapters/rq2_models>" in shown[0]["text/markdown"]
+
+
+def test_mistakes_get_a_plain_message(notebooks):
+    (notebooks / "mine.py").write_text(MINE.replace("def answer", "def reply"))
+    with pytest.raises(ml.MetaphorlibError, match=r"mine.py .* needs a function `answer\(\)`"):
+        page.headline("order")
+    with pytest.raises(ml.MetaphorlibError, match="novelty"):
+        page.headline("novelt")
