@@ -11,10 +11,10 @@ from metaphorlib.page.output import activity
 from metaphorlib.page.prose import escape, listed, note, say, warn
 from metaphorlib.page.tables import browse, table
 from metaphorlib.page.verdicts import verdict
-from metaphorlib.studies.run import Run
+from metaphorlib.studies.run import Run as _Run
 
 
-def beside_paper(run: Run, summary: pd.DataFrame) -> None:
+def beside_paper(run: _Run, summary: pd.DataFrame) -> None:
     """Show a run's figures beside those that its paper prints for the same model, and why they may differ."""
     # papers/ uses this package, so it can be imported only now.
     from metaphorlib.papers.beside_paper import show_beside_paper

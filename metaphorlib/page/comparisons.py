@@ -1,6 +1,6 @@
 """The parts of a page that compares models: its answer, the key to its charts, and its table of values."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from metaphorlib.page.tables import Formats, browse
 from metaphorlib.paths import SOURCES, project_root
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.method import load_method
-from metaphorlib.studies.notebooks import read_notebook
+from metaphorlib.studies.notebooks import notebook_file, read_notebook
 from metaphorlib.studies.results import OWN, PRINTED, RECOMPUTED, STORED
 
 _SHAPES_AND_MEANINGS = {
@@ -72,14 +72,8 @@ def headline(question: str, link: bool = True) -> None:
     The page is the notebook whose header has `answers: QUESTION`, in your book or else in the library.
     In a cell tagged `method`, it defines a function `answer()` that returns a `Card`.
     """
-    known = []
-    for root in (project_root(), SOURCES):
-        for name, answered in _questions_in(root / "notebooks", likely=question):
-            if answered == question:
-                _card_of(name).show(name if link else None)
-                return
-            known.append(answered)
-    raise unknown("question", question, sorted(set(known)))
+    notebook = _notebook_answering(question)
+    _card_of(notebook).show(notebook if link else None)
 
 
 def sources(*results: pd.DataFrame) -> None:
@@ -136,17 +130,28 @@ def values(measures: Mapping[str, pd.DataFrame], caption: str) -> None:
     browse(shown, caption, ["Measure", "Source", "Data"], formats=formats)
 
 
-def _questions_in(folder: Path, likely: str) -> Iterator[tuple[str, str]]:
-    """Yield the name of each notebook that answers a question, and that question.
+def _notebook_answering(question: str) -> str:
+    """Find the name of the notebook that answers a question."""
+    in_library = _questions_in(SOURCES)
+    # The book is searched only if need be, because a page is made again when any file that it read changes.
+    if question in in_library and notebook_file(project_root(), in_library[question]):
+        return in_library[question]
+    known = in_library | _questions_in(project_root())
+    if question not in known:
+        raise unknown("question", question, known)
+    return known[question]
 
-    Those with `likely` in their name come first, because a page is made again if any file that it read
-    changes. A notebook that cannot be read is passed over: a build reports that by itself.
-    """
-    for file in sorted(folder.rglob("[!.]*.py"), key=lambda file: (likely not in file.stem, file)):
-        if ".ipynb_checkpoints" not in file.parts:
-            with suppress(MetaphorlibError):
-                if "answers" in (header := read_notebook(file).header):
-                    yield file.relative_to(folder).with_suffix("").as_posix(), str(header["answers"])
+
+def _questions_in(root: Path) -> dict[str, str]:
+    """Return each question that a book's notebooks answer, with the name of that notebook."""
+    found = {}
+    for file in sorted((root / "notebooks").rglob("*.py")):
+        name = file.relative_to(root / "notebooks").with_suffix("").as_posix()
+        if notebook_file(root, name) and b"answers:" in file.read_bytes():
+            with suppress(MetaphorlibError):  # A build reports a broken notebook by itself.
+                if question := read_notebook(file).header.get("answers"):
+                    found[str(question)] = name
+    return found
 
 
 def _card_of(notebook: str) -> Card:

@@ -33,7 +33,7 @@ def notebooks(tmp_path, monkeypatch):
 
 def test_a_users_page_is_found_by_its_header_and_linked(notebooks, shown):
     (notebooks / "more" / "mine.py").write_text(MINE)
-    (notebooks / "broken.py").write_text('# %% tags=["parameters"]\nmodel = (')
+    (notebooks / "broken.py").write_text('# answers: order\n# %% tags=["parameters"]\nmodel = (')
     page.headline("order")
     page.headline("order", link=False)
     linked, plain = shown
