@@ -13,8 +13,8 @@ from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.corpora.published import GREEN_SETS
 from metaphorlib.page.prose import note, say
 from metaphorlib.page.tables import table
+from metaphorlib.papers.paraphrase_prompts import CONDITIONS
 from metaphorlib.papers.printed import agrees, printed_models, printed_summaries
-from metaphorlib.papers.prystawski.prompts import CONDITIONS
 from metaphorlib.studies.contract import lookup
 from metaphorlib.studies.run import Run
 

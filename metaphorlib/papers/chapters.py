@@ -5,6 +5,6 @@ from typing import Any
 
 
 def study_of(chapter: str) -> Any:
-    paper = "prystawski" if chapter == "cot_paraphrase" else "beyond" if "beyond" in chapter else "boisson"
+    paper = "beyond" if "beyond" in chapter else "boisson"
     folder = "studies" if chapter in ("contrast", "choice") else f"papers.{paper}"
     return import_module(f"metaphorlib.{folder}.{chapter.removeprefix('beyond_')}").STUDY

@@ -9,7 +9,7 @@ import pandas as pd
 
 from metaphorlib.corpora import load_corpus
 from metaphorlib.corpora.corpus import LABELS, LETTERS
-from metaphorlib.papers.prystawski.prompts import CONDITIONS
+from metaphorlib.papers.paraphrase_prompts import CONDITIONS
 from metaphorlib.paths import DATA
 from metaphorlib.studies.summaries import stored_table
 

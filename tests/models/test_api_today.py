@@ -58,7 +58,7 @@ def test_the_page_says_that_it_reasoned_without_a_rationale_and_shows_the_though
     stub.reply = lambda _: chat("c)", reasoning_content="Perhaps a).")
     trials = (run := paraphrase_run()).trials()
     ml.page.unread_answers(run, trials, run.summarise(trials), trials["letter"].isna())
-    assert "in 3 of 3" in shown[-2] and "even under “No rationale”" in shown[-2]
+    assert "in 3 of 3" in shown[-2] and "even under “No rationale”" in list(run.notes(trials))[-1][1]
     assert list(shown[-1]["thoughts"]) == ["Perhaps a)."] * 3
 
 

@@ -100,27 +100,6 @@ def test_rq2_choice(model, limit):
         )
 
 
-@pytest.mark.parametrize(
-    "parameters",
-    [
-        {"model": SMOL, "limit": 5, "shots": 2, "conditions": "no_rationale,qud", "max_new_tokens": 40},
-        {"model": "recorded:openai/text-davinci-002"},
-    ],
-)
-def test_cot_paraphrase(parameters):
-    names, summarised = visible("cot_paraphrase", **parameters)
-    trial = names["written"].set_index("set").loc[names["item"]["set"]]
-    assert names["response"].strip() == trial["response"]
-    assert (names["score"] or 0) == trial.fillna(0)["score"]
-    assert len(names["means"]) >= 4 and len(names["slopes"]) >= 6
-    for (_, method, condition), row in names["means"].iterrows():
-        mean = summarised("appropriateness", condition, method=method)
-        assert (row["mean"], row["p"], row["valid"]) == close((mean.value, mean.p, mean.n))
-    for row in names["slopes"].itertuples():
-        slope = summarised(f"{row.predictor}_effect", row.condition, method=row.method)
-        assert (row.value, row.low, row.high) == close(tuple(slope[:3]))
-
-
 def test_running_by_hand_adds_nothing_to_a_book_unless_asked(empty_folder):
     (empty_folder / "study.toml").write_text("")
     recorded = {"model": "recorded:openai-community/gpt2", "limit": 3}

@@ -15,10 +15,10 @@ import metaphorlib as ml
 from metaphorlib.papers.audit.rescoring import table_of
 from metaphorlib.papers.pooled import cot, rq1, rq2
 from metaphorlib.papers.pooled.pools import size_slopes
-from metaphorlib.papers.prystawski.summary import summarise
 from metaphorlib.paths import SOURCES
 from metaphorlib.stats.control import slope
 from metaphorlib.stats.effects import signed_rank_test
+from metaphorlib.studies.method import load_method
 
 PENALTY = "metaphor/literal"
 KINDS = pd.Series(np.repeat(["literal", "metaphor"], [60, 40]))
@@ -139,7 +139,7 @@ def paraphrase_trials(gains):
 def test_a_rationale_that_helps_unfamiliar_metaphors_shows_as_a_gain_and_an_interaction():
     gains = np.array([1.0] * 12 + [0] * 47 + [np.nan])
     trials = paraphrase_trials(gains)
-    summary = summarise(trials)
+    summary = load_method("cot_paraphrase").summarise(trials)
     gain, interaction = (
         ml.lookup(summary, name, "qud") for name in ("paired_gain", "familiarity_interaction")
     )

@@ -3,6 +3,7 @@
 Run this file as a script to print the rates of false alarms from many more draws.
 """
 
+import math
 import sys
 
 import numpy as np
@@ -11,11 +12,12 @@ import pytest
 from scipy import stats
 
 import metaphorlib as ml
-from metaphorlib.papers.prystawski import summary as paraphrase
 from metaphorlib.stats import effects
 from metaphorlib.stats.clustered import cluster_permutation_test
 from metaphorlib.stats.control import first_coefficient, slope
 from metaphorlib.stats.ordinal import mean_score
+
+paraphrase = ml.load_method("cot_paraphrase")
 
 SETS = [8, 20, 100]
 
@@ -91,7 +93,7 @@ def grades(rng, size, chances=(0.1, 0.1, 0.2, 0.6)):
 def letter_bias(rng, n):
     best = rng.choice(list("abcd"), n)
     letter = np.where(rng.random(n) < 0.3, best, rng.choice(list("abcd"), n))
-    return paraphrase._letter_bias(pd.DataFrame({"letter": letter, "best_letter": best}))
+    return paraphrase.letter_bias(pd.DataFrame({"letter": letter, "best_letter": best}))
 
 
 def position_habit(rng, n):
@@ -138,7 +140,7 @@ NULLS = {
     ),
     "gain in hits": (0, lambda rng, n: effects.mean_test(np.subtract(*rng.binomial(1, 0.4, (2, n))))),
     "gain in scores": (0, lambda rng, n: effects.paired_gain(grades(rng, n) - grades(rng, n))),
-    "gap of scores": (0, lambda rng, n: effects.welch_test(*grades(rng, (2, paraphrase.extremes(n))))),
+    "gap of scores": (0, lambda rng, n: effects.welch_test(*grades(rng, (2, math.ceil(n / 5))))),
     "mean score, guessing": (2.5, lambda rng, n: mean_score(grades(rng, n, [0.25] * 4), 4)),
     "mean score, skewed": (2.5, lambda rng, n: mean_score(grades(rng, n, [0.1, 0.55, 0.1, 0.25]), 4)),
     "correlation of scores": (0, lambda rng, n: paraphrase.correlation(*map(pd.Series, grades(rng, (2, n))))),

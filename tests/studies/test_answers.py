@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metaphorlib.papers.prystawski.cot_paraphrase import read_letter
+from metaphorlib.papers.paraphrase_prompts import read_letter
 from metaphorlib.paths import SOURCES
 from metaphorlib.studies.answers import read_choice, read_labels, read_option
 

@@ -38,7 +38,7 @@ def everything_shown(chapter, **parameters):
     shown = captured.stdout + json.dumps([one.data for one in captured.outputs], default=str)
     downloads = [base64.b64decode(data).decode() for data in re.findall(r"text/csv;base64,([\w+/=]+)", shown)]
     assert downloads
-    return names["trials"], "\n".join([shown, *downloads])
+    return names.get("results", names["trials"]), "\n".join([shown, *downloads])
 
 
 @pytest.mark.parametrize(

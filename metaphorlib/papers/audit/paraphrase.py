@@ -7,12 +7,14 @@ import pandas as pd
 
 from metaphorlib.corpora import load_corpus
 from metaphorlib.papers.audit.cells import Cell, Row, agrees, compare, printed_rows
-from metaphorlib.papers.prystawski.cot_paraphrase import recorded_trials
-from metaphorlib.papers.prystawski.prompts import ParaphraseParameters
-from metaphorlib.papers.prystawski.summary import LEVELS, correlation, familiarity_difference
+from metaphorlib.papers.paraphrase_prompts import ParaphraseParameters
 from metaphorlib.stats import ordinal
 from metaphorlib.stats.estimates import Estimate, bootstrap
+from metaphorlib.studies.method import load_method
 
+_method = load_method("cot_paraphrase", own=False)
+LEVELS, recorded_trials = _method.LEVELS, _method.recorded_trials
+correlation, familiarity_difference = _method.correlation, _method.familiarity_difference
 _EXTREMES = 30
 _ONE_STAR, _TWO_STARS = 0.05, 0.001
 

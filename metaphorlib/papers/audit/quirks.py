@@ -8,11 +8,9 @@ import pandas as pd
 from metaphorlib.corpora import load_corpus
 from metaphorlib.corpora.download import fetch, manifest
 from metaphorlib.corpora.shots import load_shots
-from metaphorlib.papers.audit.paraphrase import joined_on_id
+from metaphorlib.papers.audit.paraphrase import LEVELS, joined_on_id, recorded_trials
 from metaphorlib.papers.audit.rescoring import Row
-from metaphorlib.papers.prystawski.cot_paraphrase import recorded_trials
-from metaphorlib.papers.prystawski.prompts import ParaphraseParameters
-from metaphorlib.papers.prystawski.summary import LEVELS
+from metaphorlib.papers.paraphrase_prompts import ParaphraseParameters
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.stats.ordinal import guessing_p
 

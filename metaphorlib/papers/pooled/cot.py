@@ -11,11 +11,11 @@ import pandas as pd
 
 from metaphorlib.corpora.download import manifest
 from metaphorlib.papers.audit.rescoring import Row
-from metaphorlib.papers.prystawski.summary import BASELINE
 from metaphorlib.stats.control import slope
 from metaphorlib.stats.effects import paired_gain
 from metaphorlib.studies.run import Run
 
+BASELINE = "no_rationale"
 _THEORY = ["qud", "similarity"]
 _RIVALS = {"theory/none": [BASELINE], "theory/controls": ["non_explanation", "subject_object"]}
 

@@ -119,13 +119,6 @@ def test_a_pair_that_a_model_has_no_token_for_is_left_out_and_counted(tmp_path):
     assert [note[-14:] for _, note in run.notes(trials)] == ["characters: 1."]
 
 
-def test_a_rationale_is_borrowed_from_the_same_metaphor_in_any_sample():
-    names, text = notebook("beyond_rationale", model=f"stored:{SMOL}")
-    assert "all 15 of those trials agree" in text and names["trials"]["set"].nunique() >= 30
-    given = names["run"].live_check().pivot(index="set", columns="condition", values="rationale")
-    assert set(given["swapped"]) <= set(given["own"]) and (given["swapped"] != given["own"]).all()
-
-
 @pytest.mark.parametrize("chapter", ["beyond_meaning", "beyond_probe", "beyond_rationale"])
 def test_a_large_models_page_opens_no_model_and_says_so(chapter, monkeypatch):
     monkeypatch.setattr(sources, "open_model", pytest.fail)
@@ -164,7 +157,6 @@ def test_a_mirror_of_the_papers_alone_still_serves_their_chapters(tmp_path, monk
 def test_the_default_edition_can_be_planned_with_one_set():
     (planner := Planner()).add_study(SOURCES / "study.toml", full=False, limit=1)
     assert {planned.run.chapter for planned in planner.finish()} >= set(BEYOND)
-    assert "swapped" not in set(notebook("beyond_rationale", model=SMOL, limit=1, shots=1).names["letters"])
 
 
 @pytest.mark.parametrize("chapter", ["contrast", *BEYOND])

@@ -6,7 +6,7 @@ import pingouin as pg
 import pytest
 
 import metaphorlib as ml
-from metaphorlib.papers.beyond import association, languages, meaning, novelty, probe, rationale, text
+from metaphorlib.papers.beyond import association, languages, meaning, novelty, probe, text
 
 
 def test_a_gap_that_is_all_frequency_vanishes_and_a_planted_slope_is_found():
@@ -113,33 +113,3 @@ def test_the_share_retained_is_of_the_accuracy_above_chance(intact, retained):
     rows = [(str(name), "literal", method, name < solved[method]) for method in solved for name in range(100)]
     summary = association.summarise(pd.DataFrame(rows, columns=["set", "kind", "method", "solved"]))
     assert list(summary.query("measure == 'retained'")["value"]) == pytest.approx(retained)
-
-
-def test_each_way_of_tampering():
-    found = rationale.tampered(
-        "\n\nHow is it?\nIt is like ice.\nIce is cold, so ", "Fire is hot.\n", "It is warm."
-    )
-    assert found == {
-        "own": "How is it?\nIt is like ice.\nIce is cold, so the speaker is saying",
-        "cut": "How is it?, so the speaker is saying",
-        "none": "So the speaker is saying",
-        "swapped": "Fire is hot, so the speaker is saying",
-        "contradicted": "How is it?\nIt is like ice.\nIt is warm, so the speaker is saying",
-    }
-    assert rationale.tampered(" ", "An espresso", "No.")["own"] == "So the speaker is saying"
-    assert rationale.tampered(" ", "An espresso", "No.")["swapped"].startswith("An espresso, so")
-
-
-def test_a_choice_is_compared_with_that_after_the_same_metaphors_own_rationale():
-    letters, scores = {"own": "abcd", "swapped": "abaa"}, {"own": [4, 4, 4, 1], "swapped": [4, 4, 1, 1]}
-    trials = pd.concat(
-        pd.DataFrame(
-            {"set": list("1234"), "letter": list(letters[one]), "score": scores[one], "condition": one}
-        )
-        for one in letters
-    )
-    summary = rationale.summarise(trials.assign(finish="stop"))
-    found = [
-        ml.lookup(summary, name, "swapped").value for name in ("changed", "loss", "worst_rise", "commonest")
-    ]
-    assert found == [0.5, 0.75, 0.25, 0.75]

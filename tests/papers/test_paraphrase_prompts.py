@@ -6,12 +6,13 @@ import pytest
 from metaphorlib import MetaphorlibError, load_corpus
 from metaphorlib.corpora.download import fetch
 from metaphorlib.corpora.shots import load_shots
-from metaphorlib.papers.prystawski.prompts import (
+from metaphorlib.papers.paraphrase_prompts import (
     CONDITIONS,
     ParaphraseParameters,
     build_prompts,
-    chosen_conditions,
-    left_out,
+    read_letter,
+    unusable_metaphors,
+    usable_metaphors,
 )
 
 HEAD = "Choose the most appropriate paraphrase of the first sentence.\n###\n"
@@ -19,7 +20,7 @@ HEAD = "Choose the most appropriate paraphrase of the first sentence.\n###\n"
 
 def prompts(condition="qud", limit=None, **parameters):
     corpus, shots = load_corpus("katz", limit=limit), load_shots("published")
-    items = corpus.items[~corpus.items["set"].isin(left_out(corpus, shots))]
+    items = usable_metaphors(corpus, shots)
     built = build_prompts(items, shots, condition, ParaphraseParameters(**parameters))
     return dict(zip(items["set"], built, strict=True))
 
@@ -76,13 +77,21 @@ def test_the_seed_changes_the_orders():
 
 def test_unusable_metaphors_are_left_out_with_a_reason():
     shots = load_shots("published")
-    assert left_out(load_corpus("katz"), shots) == {"Nonliterary 239": "it has no paraphrases to choose from"}
-    assert set(left_out(load_corpus("katz-train"), shots)) >= set(shots["set"])
+    assert unusable_metaphors(load_corpus("katz"), shots) == {
+        "Nonliterary 239": "it has no paraphrases to choose from"
+    }
+    assert set(unusable_metaphors(load_corpus("katz-train"), shots)) >= set(shots["set"])
+    train = load_corpus("katz-train")
+    with pytest.raises(MetaphorlibError, match=r"no usable metaphor: set .* one of the worked examples"):
+        usable_metaphors(train, train.items)
 
 
 def test_parameters_take_the_forms_that_people_type():
-    assert chosen_conditions(ParaphraseParameters(conditions="qud, similarity,qud,")) == ["qud", "similarity"]
-    assert chosen_conditions(ParaphraseParameters(conditions=["qud"])) == ["qud"]
+    assert ParaphraseParameters(conditions="qud, similarity,qud,").chosen_conditions() == [
+        "qud",
+        "similarity",
+    ]
+    assert ParaphraseParameters(conditions=["qud"]).chosen_conditions() == ["qud"]
     dev = ParaphraseParameters(split="dev", rationales="mine.csv")
     assert (dev.data_name("katz"), dev.data_name("own.csv"), dev.files()) == (
         "katz-dev",
@@ -94,8 +103,30 @@ def test_parameters_take_the_forms_that_people_type():
 
 def test_mistaken_parameters_get_a_plain_message():
     with pytest.raises(MetaphorlibError, match="Did you mean 'similarity'"):
-        chosen_conditions(ParaphraseParameters(conditions="similarty"))
+        ParaphraseParameters(conditions="similarty").chosen_conditions()
     with pytest.raises(MetaphorlibError, match="name at least one"):
         ParaphraseParameters.checked({"conditions": ""}, "parameter")
     with pytest.raises(MetaphorlibError, match="There are 11 worked examples"):
         prompts(shots=12)
+
+
+@pytest.mark.parametrize(
+    ("response", "letter"),
+    [
+        ("Oaks are strong, so the speaker is saying c) He is strong.", "c"),
+        ("The answer is b) He is strong.", "b"),
+        ("\n\nd) He is strong.", "d"),
+        ("The answer is: **(B)**", "b"),
+        ("The answer is c", "c"),
+        ("b", "b"),
+        ("a) is too literal. The answer is d) He is strong.", "d"),
+        ("The answer is because he is strong.", None),
+        ("The answer is a matter of taste.", None),
+        ("so the speaker is saying a", None),
+        ("A rumour spreads.", None),
+        ("The answer is e) none.", None),
+        ("", None),
+    ],
+)
+def test_a_letter_is_read_only_where_it_names_an_option(response, letter):
+    assert read_letter(response) == letter

@@ -1,1 +1,0 @@
-"""Prystawski et al. (2022): the paraphrase experiment."""
