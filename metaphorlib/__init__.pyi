@@ -14,10 +14,6 @@ from .errors import MetaphorlibError as MetaphorlibError
 from .errors import UnsupportedError as UnsupportedError
 from .models.base import Model as Model
 from .papers.class_answers import load_class_answers as load_class_answers
-from .papers.findings import beats_chance as beats_chance
-from .papers.findings import conclusion as conclusion
-from .papers.findings import finding as finding
-from .papers.findings import tally as tally
 from .papers.paraphrase_prompts import CONDITIONS as CONDITIONS
 from .papers.paraphrase_prompts import build_prompts as build_prompts
 from .papers.paraphrase_prompts import read_letter as read_letter
