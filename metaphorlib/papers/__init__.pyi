@@ -5,3 +5,6 @@ from .paraphrase_prompts import find_letter as find_letter
 from .paraphrase_prompts import recorded_paraphrases as recorded_paraphrases
 from .paraphrase_prompts import unusable_metaphors as unusable_metaphors
 from .paraphrase_prompts import usable_metaphors as usable_metaphors
+from .recording import has_perplexities as has_perplexities
+from .recording import recorded_answers as recorded_answers
+from .recording import recorded_items as recorded_items

@@ -25,6 +25,8 @@ from .contrast import set_means_by_label as set_means_by_label
 from .contrast import surprisal_outcomes as surprisal_outcomes
 from .lexical import lexical_measures as lexical_measures
 from .method import Storage as Storage
+from .scoring import quantile_rows as quantile_rows
+from .scoring import scoring_notes as scoring_notes
 from .wordings import Wording as Wording
 from .wordings import load_wording as load_wording
 

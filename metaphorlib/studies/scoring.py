@@ -12,10 +12,9 @@ from metaphorlib.errors import ItemError, MetaphorlibError
 from metaphorlib.models.base import Model
 from metaphorlib.models.words import Span
 from metaphorlib.stats.estimates import Estimate
-from metaphorlib.studies.contract import Storage, naming_sets
+from metaphorlib.studies.contract import naming_sets
 
-METHOD = "perplexity"
-QUANTILES = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
+_QUANTILES = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
 
 # Boisson et al. try the copulas in this order, wherever they stand in the sentence.
 _COPULAS = ("is", "was", "were", "are")
@@ -23,7 +22,11 @@ _ANALOGY_PREFIX = "generate analogy: "
 
 
 def score_items(model: Model, corpus: Corpus, *, from_start: bool = False) -> pd.DataFrame:
-    """The corpus's items, labelled or not, with a `perplexity` column. Recorded outputs give their own."""
+    """Return the corpus's items, labelled or not, with a column `perplexity`.
+
+    An encoder-decoder reads the first half of each sentence and scores the second. Recorded outputs give
+    the perplexities that were released. `from_start` is as in `score_words`.
+    """
     if hasattr(model, "scored_items"):
         return model.scored_items(corpus)
     with _scoring(model, corpus):
@@ -32,18 +35,8 @@ def score_items(model: Model, corpus: Corpus, *, from_start: bool = False) -> pd
         return corpus.items.assign(perplexity=model.perplexity(texts, contexts, **joined))
 
 
-def stored_scores(table: str, key: str) -> Storage:
-    """How the library stores `score_items`, given the column that tells a set's items apart."""
-    return Storage(
-        table,
-        ("set", key),
-        ("perplexity",),
-        lambda numbers, corpus: corpus.items.merge(numbers, on=["set", key], how="left", validate="1:1"),
-    )
-
-
 def score_tokens(model: Model, corpus: Corpus) -> pd.DataFrame:
-    """The surprisal, in bits, of each token of each sentence in a corpus, as `Model.surprisal` gives it.
+    """Return the surprisal, in bits, of each token of each sentence, as `Model.surprisal` gives it.
 
     Each row has its sentence's `set`, `label` and `sentence`, the `context` if the model was given one,
     and the other columns of a user's file.
@@ -56,7 +49,7 @@ def score_tokens(model: Model, corpus: Corpus) -> pd.DataFrame:
 
 
 def score_words(model: Model, corpus: Corpus, *, from_start: bool = False) -> pd.DataFrame:
-    """The surprisal of each word of each sentence in a corpus, as `Model.word_surprisal` gives it.
+    """Return the surprisal of each word of each sentence in a corpus, as `Model.word_surprisal` gives it.
 
     Each row has its sentence's `set`, `label` and `sentence`, and the other columns of a user's file.
     Critical words are marked if the corpus was loaded with `kind="contrast"`. With `from_start`, a causal
@@ -65,13 +58,14 @@ def score_words(model: Model, corpus: Corpus, *, from_start: bool = False) -> pd
     items = corpus.items
     with _scoring(model, corpus):
         texts, contexts, separators = _passages(model, corpus, from_start)
-        spans = list(map(_critical_span, range(len(texts)), items.to_dict("records"), texts))
+        rows = items.to_dict("records")
+        spans = [_critical_span(index, rows[index], text) for index, text in enumerate(texts)]
         words = model.word_surprisal(texts, contexts, separator=separators, critical=spans)
     return corpus.with_extra(words.join(items[["set", "label", "sentence"]], on="item"))
 
 
 def scoring_notes(model: Model, corpus: Corpus, by_word: bool = False) -> Iterator[str]:
-    """What a reader must know about this kind of model's scores of these sentences."""
+    """Say what a reader must know about this kind of model's scores, of sentences or else `by_word`."""
     if model.architecture == "encoder-decoder":
         given = corpus.items.reindex(columns=["context", "preceding"])
         if corpus.origin == "user" and (split := given.isna().all(axis="columns").sum()):
@@ -87,13 +81,15 @@ def scoring_notes(model: Model, corpus: Corpus, by_word: bool = False) -> Iterat
         yield "A server gives only its tokens' own probabilities, so there is no word-boundary correction."
 
 
-def quantile_rows(trials: pd.DataFrame) -> Iterator[tuple[str, str, str, Estimate]]:
-    """Summary rows for a box plot of each class's perplexities."""
+def quantile_rows(trials: pd.DataFrame) -> list[tuple[str, str, Estimate]]:
+    """List the group, measure and estimate of five quantiles of each class's perplexities, for a box plot."""
+    rows = []
     for label in LABELS:
         scores = trials.loc[trials["label"] == label, "perplexity"].to_numpy()
         if scores.size:
-            for name, value in zip(QUANTILES, np.quantile(scores, list(QUANTILES.values())), strict=True):
-                yield METHOD, label, name, Estimate(float(value), n=scores.size)
+            for measure, share in _QUANTILES.items():
+                rows.append((label, measure, Estimate(float(np.quantile(scores, share)), n=scores.size)))
+    return rows
 
 
 @contextmanager
@@ -111,34 +107,36 @@ def _scoring(model: Model, corpus: Corpus) -> Iterator[None]:
 def _passages(
     model: Model, corpus: Corpus, from_start: bool = False
 ) -> tuple[list[str], list[Any] | None, list[Any] | None]:
-    """The texts to score, with their contexts and separators if there are any."""
+    """Return the texts to score, their contexts and their separators. Either of the last two may be None."""
     if "sentence" not in corpus.items:
         raise MetaphorlibError(
             f"{corpus.title} holds {KINDS[corpus.kind]}, which are for the chapter choice."
         )
     items = corpus.items.reindex(columns=["sentence", "context", "target", "preceding", "separator"])
     items = items.astype(object).where(items.notna(), None)
-    if model.architecture != "encoder-decoder":
-        preceded = items["preceding"].any()
-        contexts, separators = (
-            list(items[name]) if preceded else None for name in ("preceding", "separator")
-        )
-        if from_start:
-            contexts = [text or "" for text in items["preceding"]]
-        return list(items["sentence"]), contexts, separators
-    prefix = _ANALOGY_PREFIX if corpus.kind == "analogies" else ""
-    halves = list(map(_halves, range(len(items)), items.itertuples()))
-    return [target for _, target in halves], [prefix + context.strip() for context, _ in halves], None
+    if model.architecture == "encoder-decoder":
+        prefix = _ANALOGY_PREFIX if corpus.kind == "analogies" else ""
+        halves = [_halves(index, item) for index, item in enumerate(items.itertuples())]
+        return [target for _, target in halves], [prefix + context.strip() for context, _ in halves], None
+    contexts, separators = None, None
+    if items["preceding"].any():
+        contexts, separators = list(items["preceding"]), list(items["separator"])
+    if from_start:  # An empty context stands for the start token.
+        contexts = [text or "" for text in items["preceding"]]
+    return list(items["sentence"]), contexts, separators
 
 
 def _halves(index: int, item: Any) -> tuple[str, str]:
+    """Split an item into the half that an encoder reads and the half that its decoder scores."""
     if item.context:
         return after(item.preceding, item.context, item.separator), item.target
-    return (item.preceding, item.sentence) if item.preceding else _split_at_copula(index, item.sentence)
+    if item.preceding:
+        return item.preceding, item.sentence
+    return _split_at_copula(index, item.sentence)
 
 
 def _critical_span(index: int, item: dict[str, Any], text: str) -> Span | None:
-    """Where the critical word is in the part of its sentence that is scored."""
+    """Locate the critical word, if there is one, in the part of its sentence that is scored."""
     if pd.isna(item.get("critical")):
         return None
     start = int(item["offset"]) - item["sentence"].rindex(text)
@@ -149,6 +147,7 @@ def _critical_span(index: int, item: dict[str, Any], text: str) -> Span | None:
 
 
 def _split_at_copula(index: int, sentence: str) -> tuple[str, str]:
+    """Split "Deadlines are cliffs." into "Deadlines are" and "cliffs."."""
     for copula in _COPULAS:
         subject, found, target = sentence.partition(f" {copula} ")
         if found:

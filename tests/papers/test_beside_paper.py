@@ -2,7 +2,7 @@ import pytest
 
 import metaphorlib as ml
 from metaphorlib.papers.beside_paper import beside_printed
-from metaphorlib.papers.boisson.recorded import recorded_items
+from metaphorlib.papers.recording import recorded_items
 
 GPT2 = "openai-community/gpt2"
 

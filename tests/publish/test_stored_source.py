@@ -35,7 +35,7 @@ def alter(tmp_path, monkeypatch):
 def test_a_page_reports_a_stored_number_that_was_altered(alter):
     chapter = SOURCES / "notebooks" / "rq1_perplexity.py"
     names, text = execute(chapter, model=T5)
-    assert names["trials"]["perplexity"].count() == 880
+    assert names["results"]["perplexity"].count() == 880
     assert "Stored numbers" in text and "on 6 sets, and all 15 of those trials agree" in text
     alter(names["run"], "perplexity", lambda value: value * 1.01)
     text = execute(chapter, model=T5).text

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from metaphorlib import load_method
 from metaphorlib.page.answers import favourite
-from metaphorlib.papers.boisson import rq1_identification
 from metaphorlib.studies import choice
 
+rq1_identification = load_method("rq1_identification")
 LAYOUTS = ["rotated", "inserted"]
 
 
@@ -36,7 +37,8 @@ def position_shares(layout, questions):
 def sequence_shares(answers):
     """From each set's answers, keyed by the true sequence."""
     rows = [(name, *pair) for name, given in enumerate(answers) for pair in given.items()]
-    found = rq1_identification._sequence_shares(pd.DataFrame(rows, columns=["set", "gold", "given"]))
+    trials = pd.DataFrame(rows, columns=["set", "gold", "given"]).assign(method="generated")
+    found = rq1_identification.sequence_rows(trials)
     return pd.DataFrame({"group": name} | one._asdict() for name, _, one in found if name.isupper())
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from metaphorlib import MetaphorlibError, Run, load_corpus, load_model
 from metaphorlib.corpora import download
-from metaphorlib.papers.boisson.recorded import recorded_items
+from metaphorlib.papers.recording import recorded_items
 from metaphorlib.studies.scoring import score_items, score_tokens
 
 GPT2, ROBERTA, T5 = "openai-community/gpt2", "FacebookAI/roberta-base", "google-t5/t5-small"

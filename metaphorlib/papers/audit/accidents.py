@@ -14,7 +14,7 @@ from metaphorlib.models import open_model
 from metaphorlib.models.base import Model
 from metaphorlib.papers.audit import quirks
 from metaphorlib.papers.audit.rescoring import Row, changes, headlines, live_scores, table_of
-from metaphorlib.papers.boisson.recorded import recorded_items
+from metaphorlib.papers.recording import recorded_items
 
 BERT = "google-bert/bert-base-cased"
 ACCIDENTS = {

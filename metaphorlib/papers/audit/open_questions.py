@@ -25,7 +25,7 @@ from metaphorlib.corpora.download import manifest
 from metaphorlib.models import open_model
 from metaphorlib.papers.audit import confounds
 from metaphorlib.papers.audit.rescoring import Row, changes, headlines, live_scores, table_of
-from metaphorlib.papers.boisson.recorded import recorded_items
+from metaphorlib.papers.recording import recorded_items
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies import summaries
 from metaphorlib.studies.scoring import score_tokens

@@ -9,10 +9,13 @@ from scipy import stats
 from metaphorlib.corpora import load_corpus
 from metaphorlib.corpora.corpus import LABELS
 from metaphorlib.papers.audit.cells import Cell, Row, agrees, compare, printed_rows
-from metaphorlib.papers.boisson.recorded import recorded_items
-from metaphorlib.papers.boisson.rq1_perplexity import by_set, lowest_class
-from metaphorlib.papers.boisson.rq2_perplexity import by_question
+from metaphorlib.papers.recording import recorded_items
 from metaphorlib.stats.estimates import ALPHA
+from metaphorlib.studies.method import load_method
+
+by_set = load_method("rq1_perplexity", own=False).by_set
+lowest_class = load_method("rq1_perplexity", own=False).lowest_class
+by_question = load_method("rq2_perplexity", own=False).by_question
 
 _rows = partial(printed_rows, "boisson2024")
 

@@ -8,12 +8,16 @@ import pandas as pd
 from metaphorlib.corpora import load_corpus
 from metaphorlib.corpora.published import withheld_green
 from metaphorlib.papers.audit.cells import Cell, Row, agrees, compare, printed_rows
-from metaphorlib.papers.boisson.rq1_identification import CONFUSIONS, by_sentence, confusions, recorded_trials
-from metaphorlib.papers.boisson.rq2_choice import recorded_choices
-from metaphorlib.papers.boisson.rq2_perplexity import KINDS
 from metaphorlib.stats.effects import welch_test
 from metaphorlib.stats.estimates import ALPHA
-from metaphorlib.studies.asking import Asking
+from metaphorlib.studies.method import load_method
+
+CONFUSIONS = load_method("rq1_identification", own=False).CONFUSIONS
+by_sentence = load_method("rq1_identification", own=False).by_sentence
+confusions = load_method("rq1_identification", own=False).confusions
+recorded_trials = load_method("rq1_identification", own=False).recorded_trials
+recorded_choices = load_method("rq2_choice", own=False).recorded_choices
+KINDS = load_method("rq2_perplexity", own=False).KINDS
 
 _rows = partial(printed_rows, "boisson2024")
 _PARSER_TOLERANCE = 0.5
@@ -39,7 +43,7 @@ def cells() -> Iterator[Cell]:
     """Every cell that rests on generated answers."""
     corpora = [load_corpus("cardillo"), load_corpus("jankowiak"), withheld_green()]
     trials = {
-        (row["model"], corpus.name): recorded_trials(row["model"], corpus, Asking())
+        (row["model"], corpus.name): recorded_trials(row["model"], corpus)
         for row in _rows(2)
         for corpus in corpora
     }

@@ -21,11 +21,14 @@ import pandas as pd
 from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.models.base import Model
 from metaphorlib.models.options import PLAIN_SCORING
-from metaphorlib.papers.boisson import rq1_perplexity, rq2_perplexity
 from metaphorlib.stats.estimates import Estimate, proportion
 from metaphorlib.studies.contract import lookup
+from metaphorlib.studies.method import load_method
 from metaphorlib.studies.scoring import score_items
 from metaphorlib.studies.sources import TOLERANCE
+
+rq1_perplexity = load_method("rq1_perplexity", own=False)
+rq2_perplexity = load_method("rq2_perplexity", own=False)
 
 Measure = tuple[str, str, Estimate]
 Row = tuple[str, str, str, str, str, str, Estimate]

@@ -27,15 +27,17 @@ from metaphorlib.models import open_model
 from metaphorlib.papers.audit import confounds
 from metaphorlib.papers.audit.open_questions import DATA, END_WORD_MODELS
 from metaphorlib.papers.audit.rescoring import Measure, Row, live_scores
-from metaphorlib.papers.boisson.recorded import recorded_items
-from metaphorlib.papers.boisson.rq1_identification import by_sentence
 from metaphorlib.papers.pooled.pools import facts_of, released, size_slopes
+from metaphorlib.papers.recording import recorded_items
 from metaphorlib.stats.control import controlled_mean
 from metaphorlib.stats.effects import mean_test, median_ratio, welch_test
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.lexical import lexical_measures
+from metaphorlib.studies.method import load_method
 from metaphorlib.studies.run import Run
 from metaphorlib.studies.scoring import score_tokens
+
+by_sentence = load_method("rq1_identification", own=False).by_sentence
 
 PENALTY, NONSENSE = "metaphor/literal", "anomaly/metaphor"
 _OPENINGS = {

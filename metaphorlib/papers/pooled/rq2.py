@@ -23,13 +23,16 @@ import pandas as pd
 from metaphorlib.corpora import load_corpus
 from metaphorlib.corpora.published import sat_ratings
 from metaphorlib.papers.audit.rescoring import Measure, Row
-from metaphorlib.papers.boisson.recorded import recorded_items
-from metaphorlib.papers.boisson.rq2_choice import recorded_choices
-from metaphorlib.papers.boisson.rq2_perplexity import KINDS, by_question
 from metaphorlib.papers.pooled.pools import facts_of, released, size_slopes
+from metaphorlib.papers.recording import recorded_items
 from metaphorlib.stats.control import slope
 from metaphorlib.stats.effects import mean_test, welch_test
 from metaphorlib.stats.estimates import Estimate
+from metaphorlib.studies.method import load_method
+
+recorded_choices = load_method("rq2_choice", own=False).recorded_choices
+KINDS = load_method("rq2_perplexity", own=False).KINDS
+by_question = load_method("rq2_perplexity", own=False).by_question
 
 _EXTREMES = {"literal": 0, "metaphor": 2}
 

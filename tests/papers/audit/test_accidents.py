@@ -8,7 +8,7 @@ import metaphorlib as ml
 from metaphorlib.corpora.download import fetch
 from metaphorlib.models.messages import Passage
 from metaphorlib.papers.audit import accidents, quirks, rescoring
-from metaphorlib.papers.boisson.recorded import recorded_items
+from metaphorlib.papers.recording import recorded_items
 from metaphorlib.studies.scoring import score_items
 from metaphorlib.studies.summaries import STORED
 

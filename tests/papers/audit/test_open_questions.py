@@ -7,9 +7,11 @@ from scipy import stats
 import metaphorlib as ml
 from metaphorlib.corpora.download import manifest
 from metaphorlib.papers.audit import open_questions, rescoring
-from metaphorlib.papers.boisson.recorded import recorded_items
-from metaphorlib.papers.boisson.rq2_perplexity import by_question
+from metaphorlib.papers.recording import recorded_items
 from metaphorlib.studies import summaries
+from metaphorlib.studies.method import load_method
+
+by_question = load_method("rq2_perplexity", own=False).by_question
 
 GPT2 = "openai-community/gpt2"
 KEYS = ["topic", "model", "data", "variant", "group", "measure"]

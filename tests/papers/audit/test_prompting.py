@@ -5,7 +5,9 @@ from metaphorlib import Run, load_corpus
 from metaphorlib.papers.audit import prompting
 from metaphorlib.papers.audit.prompting import cells
 from metaphorlib.papers.beside_paper import beside_printed
-from metaphorlib.papers.boisson.rq2_choice import recorded_choices
+from metaphorlib.studies.method import load_method
+
+recorded_choices = load_method("rq2_choice", own=False).recorded_choices
 
 LLAMA = "meta-llama/Llama-2-70b-chat-hf"
 MIXTRAL = "mistralai/Mixtral-8x7B-Instruct-v0.1"

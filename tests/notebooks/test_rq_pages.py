@@ -1,13 +1,15 @@
-"""The two prompting chapters, cell by cell, on the inputs that give them least to say."""
+"""The pages of RQ1 and RQ2, with each kind of source, and on the inputs that give them least to say."""
 
 import pytest
 from support.cells import execute
 from support.stub_server import chat, stub_server
 
+import metaphorlib as ml
 from metaphorlib.paths import SOURCES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning", "error::UserWarning")
 
+GPT2, T5, SMOL = "openai-community/gpt2", "google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
 PAIRS = "set,label,sentence\n" + "".join(
     f"{end},literal,That thing is a {end}.\n{end},metaphor,<b>Hope</b> is a {end}.\n"
     for end in ("rock", "rope", "lamp")
@@ -25,6 +27,36 @@ def read(empty_folder):
         return text
 
     return run
+
+
+@pytest.mark.parametrize(
+    ("chapter", "model", "limit", "expected"),
+    [
+        ("rq1_perplexity", T5, 1, "mean_surprisal"),
+        ("rq1_perplexity", f"recorded:{T5}", 20, "Spearman's correlation is"),
+        ("rq2_perplexity", T5, 1, "With only 1 set"),
+        ("rq2_perplexity", f"recorded:{GPT2}", 20, "the test of the gap gives"),
+        ("rq2_perplexity", f"stored:{T5}", 1, "of those trials agree"),
+        ("rq1_identification", "recorded:openai/gpt-4", 2, "The right answer is"),
+        ("rq1_identification", f"stored:{SMOL}", 1, "of those trials agree"),
+        ("rq2_choice", f"stored:{SMOL}", 1, "The forced choice is option"),
+    ],
+)
+def test_a_page_describes_the_run_of_the_packaged_method(empty_folder, chapter, model, limit, expected):
+    data = "cardillo" if chapter == "rq1_identification" else None
+    names, text = execute(SOURCES / "notebooks" / f"{chapter}.py", model=model, data=data, limit=limit)
+    assert names["run"].id == ml.Run(chapter, model, data=data, limit=limit).id
+    assert expected in text
+
+
+def test_running_by_hand_adds_nothing_to_a_book_unless_asked(read, empty_folder):
+    (empty_folder / "study.toml").write_text("")
+    recorded = {"model": f"recorded:{GPT2}", "limit": 3}
+    read("rq2_perplexity", **recorded)
+    assert [file.name for file in empty_folder.iterdir()] == ["study.toml"]
+    read("rq2_perplexity", **recorded, save=True)
+    saved = [file.stem for file in empty_folder.glob("results/rq2_perplexity/*")]
+    assert saved == [ml.Run("rq2_perplexity", **recorded).id]
 
 
 @pytest.mark.parametrize(

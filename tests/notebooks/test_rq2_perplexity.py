@@ -3,13 +3,14 @@ import math
 import pandas as pd
 import pytest
 
-from metaphorlib import load_corpus
+from metaphorlib import load_corpus, load_method
 from metaphorlib.corpora.corpus import analogy_items
-from metaphorlib.papers.boisson.rq2_perplexity import STUDY, by_question
 from metaphorlib.papers.printed import printed_table
 from metaphorlib.studies.contract import lookup
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+method = load_method("rq2_perplexity")
 
 
 def trials_of(*questions):
@@ -27,7 +28,7 @@ def trials_of(*questions):
 )
 def test_the_summary_gives_table_10_with_its_paired_tests_turned_round(model):
     row = printed_table("boisson2024", "table10").set_index("model").loc[model]
-    summary = STUDY.summarise(STUDY.recorded_trials(model, load_corpus("sat"), STUDY.parameters()))
+    summary = method.summarise(method.recorded_trials(model, load_corpus("sat")))
     for kind, questions in (("literal", 239), ("metaphor", 103)):
         accuracy = lookup(summary, "accuracy", kind)
         assert (round(100 * accuracy.value, 1), accuracy.n) == (row[f"acc_{kind}"], questions)
@@ -37,7 +38,7 @@ def test_the_summary_gives_table_10_with_its_paired_tests_turned_round(model):
 
 
 def test_a_tie_goes_against_the_correct_option():
-    questions = by_question(
+    questions = method.by_question(
         trials_of(
             ("literal", [5, 1, 4, 3, 2]), ("literal", [9, 2, 2, 9, 9]), ("metaphor", [4, 1e19, 3, 1, 2])
         )
@@ -49,7 +50,7 @@ def test_a_tie_goes_against_the_correct_option():
 
 def test_a_model_that_solves_only_literal_questions_shows_it_in_every_test():
     solved, missed = ("literal", [4, 1, 4, 4, 2]), ("metaphor", [9, 8, 9, 2, 9])
-    summary = STUDY.summarise(trials_of(*[solved, missed] * 15))
+    summary = method.summarise(trials_of(*[solved, missed] * 15))
     gap = lookup(summary, "accuracy_gap")
     assert gap.value == 1 and gap.p < 0.001
     literal, metaphor = (
@@ -61,7 +62,7 @@ def test_a_model_that_solves_only_literal_questions_shows_it_in_every_test():
 
 
 def test_one_tied_question_has_an_accuracy_and_no_gap():
-    summary = STUDY.summarise(trials_of(("metaphor", [3] * 5)))
+    summary = method.summarise(trials_of(("metaphor", [3] * 5)))
     assert lookup(summary, "accuracy", "metaphor").value == 0
     assert math.isnan(lookup(summary, "accuracy", "literal").value)
     assert math.isnan(lookup(summary, "accuracy_gap").value)

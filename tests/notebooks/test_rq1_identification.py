@@ -6,15 +6,14 @@ import pytest
 from support.stub_server import chat, prompt_of, stub_server
 from support.tiny import Tiny
 
-from metaphorlib import MetaphorlibError, load_corpus, load_model
+from metaphorlib import MetaphorlibError, load_corpus, load_method, load_model
 from metaphorlib.corpora.published import withheld_green
-from metaphorlib.papers.boisson import recorded
-from metaphorlib.papers.boisson.rq1_identification import recorded_trials, summarise, trials
-from metaphorlib.studies.asking import Asking
+from metaphorlib.papers import recording
 from metaphorlib.studies.contract import lookup
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
 
+method = load_method("rq1_identification")
 TRIPLE = [
     ("a", "metaphor", "Time is a {thief}."),
     ("a", "anomaly", "Tea is a thief."),
@@ -28,9 +27,14 @@ def own(tmp_path, rows):
     return load_corpus(tmp_path / "own.csv")
 
 
+def trials(model, corpus, **parameters):
+    asking = method.Parameters(**parameters)
+    return method.trials(model, corpus, asking, **method.materials(corpus, asking))
+
+
 def asked(corpus, reply, **parameters):
     with stub_server(reply) as server:
-        return trials(load_model("openai:stub"), corpus, Asking(**parameters)), server
+        return trials(load_model("openai:stub"), corpus, **parameters), server
 
 
 def made_up(rows):
@@ -41,7 +45,7 @@ def made_up(rows):
 def test_our_prompts_are_the_recorded_ones(name):
     corpus = load_corpus(name, limit=12)
     ours, server = asked(corpus, lambda body: chat("literal"))
-    theirs = recorded_trials("openai/gpt-4", corpus, Asking())
+    theirs = method.recorded_trials("openai/gpt-4", corpus)
     # A few of the authors' sentences end in a space, which the corpus trims.
     theirs["prompt"] = theirs["prompt"].str.replace(" \n", "\n")
     assert (
@@ -62,7 +66,7 @@ def test_a_model_that_knows_the_labels_is_right_in_every_order(tmp_path, items, 
     rows, _ = asked(own(tmp_path, items), oracle)
     assert sorted(rows["given"]) == orders.split()
     assert set(rows["method"]) == {"generated"}
-    summary = summarise(rows)
+    summary = method.summarise(rows)
     assert lookup(summary, "accuracy").value == 1
     assert lookup(summary, "chance").value == pytest.approx(1 / len(items))
 
@@ -75,14 +79,14 @@ def test_parameters_and_endings_pass_through(tmp_path):
     body = server.bodies[0]
     assert (body["messages"][0]["content"], body["temperature"]) == ("Be brief.", 0.5)
     assert body.get("max_tokens", body.get("max_completion_tokens")) == 7
-    summary = summarise(rows)
+    summary = method.summarise(rows)
     shares = [lookup(summary, measure).value for measure in ("refused", "cut_off", "null", "unparsed")]
     assert shares == [0.5, 0.5, 0, 0.75]
 
 
 def test_forced_choice_takes_the_plainly_computed_likeliest_answer(tmp_path):
     tiny = Tiny("t5", tmp_path / "model")
-    rows = trials(load_model(str(tiny.folder)), own(tmp_path, PAIR), Asking(max_new_tokens=2))
+    rows = trials(load_model(str(tiny.folder)), own(tmp_path, PAIR), max_new_tokens=2)
     legal = {"LM": " literal.\nSentence 2) is a metaphor.", "ML": " a metaphor.\nSentence 2) is literal."}
     forced = rows[rows["method"] == "forced"]
     assert len(forced) == 2
@@ -95,7 +99,7 @@ def test_forced_choice_takes_the_plainly_computed_likeliest_answer(tmp_path):
 
 
 def test_the_summary_of_a_worked_example():
-    summary = summarise(
+    summary = method.summarise(
         made_up([("a", "LMA", "LMA"), ("a", "MLA", "LLA"), ("b", "LMA", "A??"), ("b", "MLA", "AML")])
     )
     assert lookup(summary, "accuracy").value == pytest.approx(5 / 12)
@@ -111,14 +115,18 @@ def test_the_summary_of_a_worked_example():
 @pytest.mark.parametrize("sets", [1, 12])
 @pytest.mark.parametrize(("given", "accuracy"), [("??", 0), ("ML", 0.5), ("MM", 0.5), ("AA", 0)])
 def test_a_constant_answer_is_never_above_chance(sets, given, accuracy):
-    summary = summarise(made_up([(str(name), gold, given) for name in range(sets) for gold in ("LM", "ML")]))
+    summary = method.summarise(
+        made_up([(str(name), gold, given) for name in range(sets) for gold in ("LM", "ML")])
+    )
     assert lookup(summary, "accuracy").value == accuracy
     assert (lookup(summary, "sequence", "ML").p < 0.001) == (sets > 1 and given == "ML")
     assert "anomaly" not in set(summary["group"])
 
 
 def test_green_leaves_the_reader_as_labels_only():
-    rows = recorded_trials("meta-llama/Llama-2-70b-chat-hf", withheld_green(), Asking()).dropna(
+    answers = recording.recorded_answers("openai/gpt-4", withheld_green().sample(2), lambda *_: None)
+    assert set(answers) == {"method", "set", "gold", "chosen"}
+    rows = method.recorded_trials("meta-llama/Llama-2-70b-chat-hf", withheld_green()).dropna(
         axis=1, how="all"
     )
     assert list(rows) == ["method", "set", "gold", "given"]
@@ -136,18 +144,18 @@ def test_green_leaves_the_reader_as_labels_only():
 )
 def test_recorded_answers_lose_the_echo_of_their_prompt(model):
     for name in ("cardillo", "jankowiak"):
-        for _, record in recorded.identification(model, load_corpus(name)):
-            assert record.answer
-            assert not re.match(r"\W*(system|\[INST|I will give you)", record.answer)
+        for answer in recording.recorded_answers(model, load_corpus(name), lambda *_: None)["answer"]:
+            assert answer
+            assert not re.match(r"\W*(system|\[INST|I will give you)", answer)
 
 
 def test_only_the_files_needed_are_fetched(monkeypatch):
-    fetched, fetch = [], recorded.fetch
-    monkeypatch.setattr(recorded, "fetch", lambda path: fetched.append(path) or fetch(path))
-    assert len(recorded_trials("openai/gpt-4", load_corpus("cardillo", limit=3), Asking())) == 6
+    fetched, fetch = [], recording.fetch
+    monkeypatch.setattr(recording, "fetch", lambda path: fetched.append(path) or fetch(path))
+    assert len(method.recorded_trials("openai/gpt-4", load_corpus("cardillo", limit=3))) == 6
     assert [bool(re.search(r"gpt-4\..*Cardillo", path)) for path in fetched] == [True, True]
 
 
 def test_recorded_answers_are_refused_for_other_data(tmp_path):
     with pytest.raises(MetaphorlibError, match="Choose the data from: cardillo, jankowiak, green"):
-        recorded_trials("openai/gpt-4", own(tmp_path, PAIR), Asking())
+        method.recorded_trials("openai/gpt-4", own(tmp_path, PAIR))

@@ -3,13 +3,14 @@ import math
 import pandas as pd
 import pytest
 
-from metaphorlib import MetaphorlibError, load_corpus, load_model
+from metaphorlib import MetaphorlibError, load_corpus, load_method, load_model
 from metaphorlib.corpora.corpus import LABELS
-from metaphorlib.papers.boisson.rq1_perplexity import STUDY
 from metaphorlib.papers.printed import printed_table
 from metaphorlib.studies.contract import lookup
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+method = load_method("rq1_perplexity")
 
 
 def summary_of_scores(*sets):
@@ -18,11 +19,11 @@ def summary_of_scores(*sets):
         for number, scores in enumerate(sets)
         for label, score in zip(LABELS, scores, strict=False)
     ]
-    return STUDY.summarise(pd.DataFrame(rows, columns=["set", "label", "perplexity", "rating"]))
+    return method.summarise(pd.DataFrame(rows, columns=["set", "label", "perplexity", "rating"]))
 
 
 def recorded_summary(model, data):
-    return STUDY.summarise(STUDY.recorded_trials(model, load_corpus(data), STUDY.parameters()))
+    return method.summarise(method.recorded_trials(model, load_corpus(data)))
 
 
 @pytest.mark.parametrize("model", ["openai-community/gpt2", "google-t5/t5-3b", "openai/davinci"])
@@ -78,4 +79,4 @@ def test_unlabelled_sentences_are_sent_to_the_score_command(tmp_path):
     (file := tmp_path / "plain.txt").write_text("Deadlines are cliffs.\n")
     model, corpus = load_model("openai-community/gpt2"), load_corpus(file, labelled=False)
     with pytest.raises(MetaphorlibError, match="metaphorlib score"):
-        STUDY.trials(model, corpus, STUDY.parameters())
+        method.trials(model, corpus)

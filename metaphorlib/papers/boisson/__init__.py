@@ -1,1 +1,0 @@
-"""Boisson et al. (2024): four experiments, and the outputs that the authors released."""
