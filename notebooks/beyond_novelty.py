@@ -23,25 +23,153 @@ columns = None  # your file's heading for each role
 verbatim = False  # True keeps your file's typographic quotes
 save = False  # True adds this run to the book in this folder
 
-# %%
-import altair as alt
+# %% [markdown]
+# ## The method
+#
+# The cells tagged `method` are the study. If you change one, the results on this page change with it.
+
+# %% tags=["method"]
 import pandas as pd
 
 import metaphorlib as ml
-from metaphorlib import charts, page
-
-reading = {"data": data, "limit": limit, "encoding": encoding, "columns": columns, "verbatim": verbatim}
-run = ml.Run("beyond_novelty", model, options=options, **reading)
-trials = run.trials()  # a row per sentence, with its surprisal
-summary = run.summarise(trials)  # a row per statistic, with its interval
-page.opening(run, trials)
 
 # %% [markdown]
+# Each corpus says in its own way how novel a metaphor is, so we make one `predictor` that rises with novelty.
+# It is 1 for the label *novel* and 0 for *conventional*. Without those labels it is a rating of novelty or of
+# figurativeness, or a rating of familiarity with its sign reversed. Literal sentences and anomalies get none.
+
+# %% tags=["method"]
+LABELS = {"novel": 1.0, "conventional": 0.0}
+RATING_SIGNS = {"novelty": 1, "rating": 1, "familiarity": -1}
+
+
+def novelty_of(corpus: ml.Corpus, labels: pd.Series) -> pd.Series:
+    """Return a number for each metaphor that rises with its novelty."""
+    if set(labels) >= set(LABELS):
+        return labels.map(LABELS)
+    ratings = corpus.extra.select_dtypes("number").rename(columns=str.lower)
+    for name, sign in RATING_SIGNS.items():
+        if name in ratings:
+            return (ratings[name] * sign).mask(labels.isin(["literal", "anomaly"]))
+    raise ml.MetaphorlibError(
+        f"{corpus.title} says nothing of novelty. This chapter needs the labels novel and conventional, "
+        "or a column of numbers that is headed novelty, familiarity or rating."
+    )
+
+
+# %% [markdown]
+# Where a corpus marks a word, we measure that word's {term}`surprisal`. Otherwise we take the mean over the
+# sentence's tokens. Either way the first word counts too. Long or rare words are surprising anyway, so we
+# record the `letters` and the `frequency` of what we measure. We also record the sentence's `length` in
+# words, and the marked word's `position` in it.
+
+# %% tags=["method"]
+CONTROLS = ["length", "letters", "frequency", "position"]
+
+
+def materials(corpus: ml.Corpus) -> dict[str, pd.DataFrame]:
+    """Return the design: a row per sentence, with its controls and its novelty."""
+    design = ml.studies.describe_sentences(corpus)
+    design["label"] = ml.studies.normalise_labels(design["label"])
+    design["place"] = design.groupby("set").cumcount() + 1
+    design["length"] = design["sentence"].str.split().str.len()
+    starts = zip(design["sentence"], corpus.items["offset"].fillna(0), strict=True)
+    design["position"] = [len(sentence[:start].split()) + 1 for sentence, start in starts]
+    design["predictor"] = novelty_of(corpus, design["label"])
+    return {"design": design}
+
+
+def trials(model: ml.Model, corpus: ml.Corpus, design: pd.DataFrame) -> pd.DataFrame:
+    """Add the `surprisal` of each sentence, or of its marked word, to the design."""
+    return design.join(ml.studies.measure_surprisal(model, corpus, design, from_start=True)["surprisal"])
+
+
+# %% [markdown]
+# We take Spearman's correlation of novelty and surprisal. The controlled correlation first takes out of both
+# ranks whatever the controls can explain. In METANOV a set is all the sentences of one target word. So the
+# word is a control too, and the interval rests on the words. Sentences that are not English have no
+# frequencies here, and so get no controlled correlation.
+
+
+# %% tags=["method"]
+def summarise(trials: pd.DataFrame) -> pd.DataFrame:
+    """Correlate novelty with surprisal. Where there are two labels, also compare those."""
+    used = trials.dropna(subset=["predictor", "surprisal"])
+    found = {"correlation": ml.rank_correlation(used["predictor"], used["surprisal"], used["set"])}
+    known = used.dropna(subset="frequency")
+    if len(known):
+        within = not known["set"].is_unique
+        found["correlation_controlled"] = ml.rank_correlation(
+            known["predictor"], known["surprisal"], known["set"], controls=known[CONTROLS], within=within
+        )
+    if set(used["predictor"]) == set(LABELS.values()):
+        found |= compare_labels(used[used["predictor"] == 1], used[used["predictor"] == 0])
+    return ml.summary_of((trials["method"].iloc[0], "all", *row) for row in found.items())
+
+
+def compare_labels(novel: pd.DataFrame, conventional: pd.DataFrame) -> dict[str, ml.Estimate]:
+    """Estimate Mann and Whitney's effect size over sentences, and the difference in bits over sets."""
+    ranks = ml.stats.rank_sum_test(novel["surprisal"], conventional["surprisal"])
+    novel_sets = novel.groupby("set")[["surprisal"]].mean()
+    conventional_sets = conventional.groupby("set")[["surprisal"]].mean()
+    return {
+        # We drop the p-value, which would take the sentences of a set for independent.
+        "rank_biserial": ml.Estimate(ranks.value, n=ranks.n),
+        "difference": ml.condition_effect(novel_sets, conventional_sets).difference,
+    }
+
+
+# %% [markdown]
+# Last, we tell the library what to note on the page, what to compare between runs, and what is stored.
+
+
+# %% tags=["method"]
+def notes(model: ml.Model, corpus: ml.Corpus, parameters: object, trials: pd.DataFrame | None) -> list[str]:
+    """Say how this model's scores fall short, and how many sentences were left out."""
+    found = ml.studies.surprisal_notes(model, corpus)
+    if trials is not None and (count := trials["predictor"].isna().sum()):
+        found.append(f"Sentences left out because they are not metaphors, or have no rating: {count:,}.")
+    return found
+
+
+def outcomes(trials: pd.DataFrame) -> pd.DataFrame:
+    """Compare two runs on the surprisal of each label's sentences."""
+    return ml.studies.outcomes_of(trials.drop(columns="method"), "surprisal", "surprisal", "label")
+
+
+def restore(numbers: pd.DataFrame, corpus: ml.Corpus) -> pd.DataFrame:
+    """Add the stored surprisals, which are kept without text, to the design."""
+    return materials(corpus)["design"].merge(numbers, on=["set", "place"], validate="1:1")
+
+
+STUDY = ml.Study(
+    kind="contrast",
+    needs="score",
+    data=("metanov", "katz-statements", "cardillo"),
+    storage=ml.studies.Storage(("set", "place"), ("surprisal",), largest_checked=ml.studies.SMALL),
+)
+
+# %% [markdown]
+# Now we run the method with the parameters above.
+
+# %%
+import altair as alt
+
+from metaphorlib import charts, page
+
+run = ml.Run.in_notebook("beyond_novelty", globals())
+results = run.trials()  # calls `trials` for each corpus, unless the numbers are stored
+summary = run.summarise(results)  # calls `summarise` for each corpus
+
+# %% tags=["remove-input", "shown-first"]
+page.opening(run, results)
+
+# %% [markdown] tags=["shown-first"]
 # ## What this model showed
 #
 # These answers come from `summary`, with 95% intervals, and are not corrected for one another.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "shown-first"]
 unnamed = summary.assign(method="")
 page.verdict(run, unnamed, "Does surprisal rise with novelty, by Spearman's correlation?", "correlation")
 page.verdict(run, unnamed, "And with length and frequency partialled out?", "correlation_controlled")
@@ -49,10 +177,9 @@ if any(corpus.name != "metanov" for corpus in run.corpora):
     page.few_sets(min(corpus.sets for corpus in run.corpora if corpus.name != "metanov"))
 
 # %% [markdown]
-# ## One sentence by hand
+# ## One sentence
 #
-# Where a corpus marks a word, its {term}`surprisal` is the measure. Otherwise it is the mean over the
-# sentence's tokens. Either way the first word counts too.
+# Here are the scores behind one trial.
 
 # %%
 if not run.stored_only:
@@ -62,14 +189,9 @@ if not run.stored_only:
 
 # %% [markdown]
 # ## The trials
-#
-# The `predictor` rises with novelty. It is 1 for the label *novel* and 0 for *conventional*, or a rating of
-# figurativeness, or a rating of familiarity with its sign reversed. `length` is the sentence's, in words.
-# `letters` and `frequency` belong to what was measured, and `position` is the marked word's.
 
 # %%
-CONTROLS = ["length", "letters", "frequency", "position"]
-used = trials.dropna(subset=["predictor", "surprisal"])
+used = results.dropna(subset=["predictor", "surprisal"])
 shown = used[["data", "label", "sentence", "predictor", "surprisal", *CONTROLS]]
 page.browse(shown, "Every metaphor", ["data", "label"])
 
@@ -81,21 +203,12 @@ for name, rows in used.groupby("data", sort=False):
 
 # %% [markdown]
 # ## The correlations
-#
-# A partial correlation first takes out of both ranks whatever the controls can explain. In METANOV a set is
-# all the sentences of one target word. So the word is a control too, and the interval rests on the words.
-# Sentences that are not English have no frequencies here, and so get no controlled correlation.
 
 # %%
-found = []
-for name, rows in used.groupby("data", sort=False):
-    rho = ml.rank_correlation(rows["predictor"], rows["surprisal"], rows["set"])
-    found.append((run.titles[name], "As measured", *rho))
-    if len(known := rows.dropna(subset="frequency")):
-        held_equal = {"controls": known[CONTROLS], "within": not known["set"].is_unique}
-        rho = ml.rank_correlation(known["predictor"], known["surprisal"], known["set"], **held_equal)
-        found.append((run.titles[name], "Controlled", *rho))
-found = pd.DataFrame(found, columns=["corpus", "estimate", "value", "low", "high", "p", "sets"])
+NAMES = {"correlation": "As measured", "correlation_controlled": "Controlled"}
+found = summary[summary["measure"].isin(list(NAMES))].rename(columns={"n": "sets"})
+found = found.assign(corpus=found["data"].map(run.titles), estimate=found["measure"].map(NAMES))
+found = found[["corpus", "estimate", "value", "low", "high", "p", "sets"]].reset_index(drop=True)
 page.table(
     found, "Spearman's correlation of novelty and surprisal, with its 95% interval", {"p": page.p_value}
 )
@@ -106,6 +219,6 @@ charts.show(dots, "The same, with 95% intervals", "A dot for each row of the tab
 # ## Provenance
 
 # %%
-page.provenance(run, trials)
+page.provenance(run, results)
 if save:
     run.save(summary)

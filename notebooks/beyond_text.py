@@ -23,25 +23,172 @@ columns = None  # your file's heading for each role
 verbatim = False  # True keeps your file's typographic quotes
 save = False  # True adds this run to the book in this folder
 
-# %%
-import altair as alt
+# %% [markdown]
+# ## The method
+#
+# The cells tagged `method` are the study. If you change one, the results on this page change with it.
+
+# %% tags=["method"]
+import numpy as np
 import pandas as pd
 
 import metaphorlib as ml
-from metaphorlib import charts, page
 
-reading = {"data": data, "limit": limit, "encoding": encoding, "columns": columns, "verbatim": verbatim}
-run = ml.Run("beyond_text", model, options=options, **reading)
-trials = run.trials()  # a row per sentence, with its marked word's surprisal
-summary = run.summarise(trials)  # a row per statistic, with its interval
-page.opening(run, trials)
+LABELS = ("metaphor", "apt", "inapt")
 
 # %% [markdown]
+# A set is one marked word of one sentence, with its substitutes. Long or rare words are surprising anyway, so
+# we record each word's length and frequency. Then the model reads each version of the sentence from its very
+# start, and we keep the marked word's {term}`surprisal`, as in {doc}`the contrast design </contrast>`.
+
+
+# %% tags=["method"]
+def materials(corpus: ml.Corpus) -> dict[str, pd.DataFrame]:
+    """Return the design: a row per sentence, with its word's length and frequency."""
+    design = ml.studies.describe_sentences(corpus)
+    design["label"] = ml.studies.normalise_labels(design["label"])
+    if set(design["label"]) != set(LABELS) or design["critical"].isna().any():
+        raise ml.MetaphorlibError(
+            "This chapter needs the labels metaphor, apt and inapt, and a critical word in every sentence. "
+            f"{corpus.title} fits the chapter contrast."
+        )
+    return {"design": design.assign(place=design.groupby("set").cumcount() + 1)}
+
+
+def trials(model: ml.Model, corpus: ml.Corpus, design: pd.DataFrame) -> pd.DataFrame:
+    """Add each marked word's `surprisal` to the design."""
+    return design.join(ml.studies.measure_surprisal(model, corpus, design, from_start=True)["surprisal"])
+
+
+# %% [markdown]
+# Within a set, the substitutes of each label are averaged, and the apt ones are the baseline. A *gap* is the
+# metaphor's value, or the inapt substitutes' value, less that baseline.
+
+
+# %% tags=["method"]
+def gaps_of(trials: pd.DataFrame, label: str, values: list[str]) -> pd.DataFrame:
+    """Return a row per set: a label's gaps in these values, and the metaphor's sentence and novelty."""
+    words = trials[trials["label"] == label].groupby("set")[values].mean()
+    apt = trials[trials["label"] == "apt"].groupby("set")[values].mean()
+    # A set may hold several marked words of one sentence. Its gap is their mean, and so is its novelty.
+    metaphors = trials[trials["label"] == "metaphor"].groupby("set")
+    numbers = metaphors.mean(numeric_only=True).rename(columns=str.lower)
+    about = metaphors[["sentence"]].first().assign(novelty=numbers.get("novelty", np.nan))
+    return (words - apt).dropna().join(about, how="inner")
+
+
+# %% [markdown]
+# We ask how often the gap is above zero (`higher`), and how large it is in bits (`difference`). A set in
+# which the two words tie counts for neither of them. Some sentences have two marked words, which are not
+# independent, so the sentence is the unit of each interval.
+
+# %% tags=["method"]
+TIE = 1e-9  # Averaging equal surprisals can leave a gap of this many bits.
+
+
+def coefficient(gaps: pd.DataFrame, term: str, *others: str) -> ml.Estimate:
+    """Regress the gap in surprisal on some terms, and estimate the coefficient of the first."""
+    gaps = gaps.assign(intercept=1)
+    # A control that never differs within a set has nothing to explain.
+    terms = [term, *(name for name in others if gaps[name].any())]
+    return ml.stats.first_coefficient(gaps["surprisal"], gaps[terms].to_numpy(dtype=float), gaps["sentence"])
+
+
+def gap_rows(group: str, gaps: pd.DataFrame) -> list[tuple[str, str, ml.Estimate]]:
+    """Estimate the share of these gaps that are above zero, and their mean."""
+    decided = gaps[gaps["surprisal"].abs() > TIE]
+    higher = ml.clustered_proportion(decided["surprisal"] > 0, decided["sentence"], 0.5)
+    return [(group, "higher", higher), (group, "difference", coefficient(gaps, "intercept"))]
+
+
+# %% [markdown]
+# If the metaphors have a rating of `novelty`, we regress the gap on that rating. We also divide the metaphors
+# into thirds by their novelty, and estimate the gap in each third.
+
+# %% tags=["method"]
+THIRDS = ["least novel third", "middle third", "most novel third"]
+
+
+def novelty_rows(gaps: pd.DataFrame, controls: list[str]) -> list[tuple[str, str, ml.Estimate]]:
+    """Estimate how the metaphors' gaps change with their novelty."""
+    rated = gaps.dropna(subset="novelty")
+    if rated["novelty"].nunique() < 2:
+        return []
+    rows = [("metaphor/apt", "novelty_slope", coefficient(rated, "novelty", "intercept"))]
+    if controls:
+        slope = coefficient(rated, "novelty", "intercept", *controls)
+        rows.append(("metaphor/apt", "novelty_slope_controlled", slope))
+    # Sets of equal novelty share their mean rank, and so their third.
+    thirds = pd.cut(rated["novelty"].rank(), np.linspace(0, len(rated), 4), labels=THIRDS)
+    if thirds.nunique() == len(THIRDS):
+        for third, part in rated.groupby(thirds):
+            rows += gap_rows(third, part)
+    return rows
+
+
+# %% [markdown]
+# `difference_controlled` is the gap that a regression expects between words of equal length and frequency.
+# Our frequencies are English, so words of another language get no controlled estimate.
+
+
+# %% tags=["method"]
+def summarise(trials: pd.DataFrame) -> pd.DataFrame:
+    """Compare the metaphors, and the inapt substitutes, with the apt substitutes."""
+    controls = ["letters", "frequency"] if trials["frequency"].notna().any() else []
+    gaps = {label: gaps_of(trials, label, ["surprisal", *controls]) for label in ("metaphor", "inapt")}
+    rows = []
+    for label, sets in gaps.items():
+        rows += gap_rows(f"{label}/apt", sets)
+        if controls:
+            rows.append((f"{label}/apt", "difference_controlled", coefficient(sets, "intercept", *controls)))
+    rows += novelty_rows(gaps["metaphor"], controls)
+    return ml.summary_of(("critical_word", *row) for row in rows)
+
+
+# %% [markdown]
+# Last, we tell the library what to note on the page, what to compare between runs, and what is stored.
+
+
+# %% tags=["method"]
+def notes(model: ml.Model, corpus: ml.Corpus) -> list[str]:
+    """Say how this model's scores fall short."""
+    return ml.studies.surprisal_notes(model, corpus)
+
+
+def outcomes(trials: pd.DataFrame) -> pd.DataFrame:
+    """Compare two runs on the surprisal of each label's words."""
+    return ml.studies.outcomes_of(trials.drop(columns="method"), "surprisal", "surprisal", "label")
+
+
+def restore(numbers: pd.DataFrame, corpus: ml.Corpus) -> pd.DataFrame:
+    """Add the stored surprisals, which are kept without text, to the design."""
+    return materials(corpus)["design"].merge(numbers, on=["set", "place"], validate="1:1")
+
+
+STORAGE = ml.studies.Storage(keys=("set", "place"), outputs=("surprisal",), largest_checked=ml.studies.SMALL)
+STUDY = ml.Study(kind="contrast", needs="score", data=("munch",), storage=STORAGE)
+
+# %% [markdown]
+# Now we run the method with the parameters above.
+
+# %%
+import altair as alt
+
+from metaphorlib import charts, page
+
+run = ml.Run.in_notebook("beyond_text", globals())
+results = run.trials()  # calls `trials` for each corpus, unless the numbers are stored
+summary = run.summarise(results)  # calls `summarise` for each corpus
+
+# %% tags=["remove-input", "shown-first"]
+page.opening(run, results)
+
+# %% [markdown] tags=["shown-first"]
 # ## What this model showed
 #
 # These answers come from `summary`, with 95% intervals, and are not corrected for one another.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "shown-first"]
 for group, question in {
     "metaphor/apt": "Is the metaphor more often the more surprising, beside its apt substitutes?",
     "inapt/apt": "Is an inapt substitute more often the more surprising, beside an apt one?",
@@ -53,10 +200,9 @@ page.verdict(run, summary, "And at equal length and frequency?", "novelty_slope_
 page.few_sets(min(corpus.sets for corpus in run.corpora))
 
 # %% [markdown]
-# ## One set by hand
+# ## One set
 #
-# A set is one marked word of one sentence, with its substitutes. The model reads each version from its very
-# start, and we keep the marked word's {term}`surprisal`, as in {doc}`the contrast design </contrast>`.
+# Here are the scores behind one set. The trials keep the column `surprisal`.
 
 # %%
 if not run.stored_only:
@@ -69,39 +215,31 @@ if not run.stored_only:
 # ## The trials
 
 # %%
-shown = trials.filter(["data", "set", "label", "critical", "surprisal", "novelty", "genre", "sentence"])
+shown = results.filter(["data", "set", "label", "critical", "surprisal", "novelty", "genre", "sentence"])
 page.browse(shown, "Every marked word", ["label"], ["sentence"])
 
 # %% [markdown]
 # ## The gaps
 #
-# Within a set, the substitutes of each label are averaged, and the apt ones are the baseline. Some sentences
-# have two marked words, which are not independent. So the sentence is the unit of each interval. A set in
-# which the two words tie counts for neither of them.
+# The table has the share of the gaps that are above zero, and the histograms show their sizes.
 
 # %%
-sets = trials.pivot_table("surprisal", ["data", "set"], "label").reindex(columns=["metaphor", "apt", "inapt"])
-sentences = trials[trials["label"] == "metaphor"].groupby(["data", "set"])["sentence"].first()
-gaps = pd.concat({label: sets[label] - sets["apt"] for label in ("metaphor", "inapt")}, names=["label"])
-gaps = gaps.dropna().rename("gap").reset_index().merge(sentences.reset_index())
-
-higher = [
-    (name, label, *ml.clustered_proportion(rows["gap"] > 0, rows["sentence"], 0.5))
-    for (name, label), rows in gaps[gaps["gap"].abs() > 1e-9].groupby(["data", "label"], sort=False)
-]
-higher = pd.DataFrame(higher, columns=["data", "label", "share", "low", "high", "p", "sentences"])
+higher = summary.query("measure == 'higher' and group in ['metaphor/apt', 'inapt/apt']")
+higher = higher.assign(label=higher["group"].str.removesuffix("/apt"))
+higher = higher.rename(columns={"value": "share", "n": "sentences"}).reset_index(drop=True)
+higher = higher[["data", "label", "share", "low", "high", "p", "sentences"]]
 formats = dict.fromkeys(["share", "low", "high"], "{:.1%}") | {"p": page.p_value}
 page.table(higher, "How often each is more surprising than the apt substitutes", formats)
 
 x = alt.X("gap:Q", title="Bits more than the apt substitutes").bin(step=2)
-for label, rows in gaps.groupby("label", sort=False):
-    bars = alt.Chart(rows[["gap"]], height=140).mark_bar().encode(x, alt.Y("count()", title="Sets"))
+for label in ("metaphor", "inapt"):
+    gaps = pd.concat(gaps_of(rows, label, ["surprisal"]) for _, rows in results.groupby("data"))
+    gaps = pd.DataFrame({"gap": gaps["surprisal"].to_numpy()})
+    bars = alt.Chart(gaps, height=140).mark_bar().encode(x, alt.Y("count()", title="Sets"))
     charts.show(bars, f"The gap of the {label} word", "A histogram of the gaps.")
 
 # %% [markdown]
-# A long or rare word is surprising whatever it means. `difference_controlled` is the gap that a regression
-# expects between words of equal length and frequency. The slopes are those of the gap on the metaphor's
-# novelty, and the thirds divide the metaphors by it.
+# The whole summary also has the controlled gaps, the slopes on novelty and the three thirds.
 
 # %%
 page.table(summary.drop(columns="method"), "Every estimate", {"p": page.p_value})
@@ -110,6 +248,6 @@ page.table(summary.drop(columns="method"), "Every estimate", {"p": page.p_value}
 # ## Provenance
 
 # %%
-page.provenance(run, trials)
+page.provenance(run, results)
 if save:
     run.save(summary)

@@ -25,20 +25,6 @@ def close(expected):
     return pytest.approx(expected, rel=1e-4, nan_ok=True)
 
 
-@pytest.mark.parametrize("measure", ["surprisal", "perplexity"])
-def test_contrast(measure):
-    roles = {"sentence": "Stim", "label": "Cond", "critical": "Verb"}
-    file = str(SOURCES / "data" / "examples" / "conditions.csv")
-    names, summarised = visible("contrast", model=GPT2, data=file, columns=roles, measure=measure)
-    trials = names["trials"][names["trials"]["set"].isin(names["one"].items["set"])]
-    assert list(names["by_hand"]) == close(list(trials["surprisal"]))
-    assert len(names["effects"]) == 2
-    for row in names["effects"].itertuples():
-        assert (row.difference, row.low, row.high, row.p) == close(summarised("difference", row.group)[:4])
-        assert row.d == close(summarised("cohens_d", row.group).value)
-    assert names["by_pingouin"] == close([summarised("correlation", "Novelty").value])
-
-
 def test_choice():
     file = str(SOURCES / "data" / "examples" / "questions.csv")
     names, summarised = visible("choice", model=FLAN, data=file)

@@ -6,12 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import wordfreq
-from support.cells import execute
 
 import metaphorlib as ml
-from metaphorlib.papers.beyond import text
-from metaphorlib.paths import SOURCES
-from metaphorlib.studies.lexical import lexical_measures, list_fits
+from metaphorlib.studies.conditions import lexical_measures, list_fits
 
 CASES = Path(__file__).parents[1] / "cases"
 GPT2 = "distilbert/distilgpt2"
@@ -105,39 +102,3 @@ def test_two_runs_have_one_id_if_and_only_if_they_score_alike():
     assert ids("cardillo") == [0, 1, 0]
     assert ids("starter-two-term") == [0, 0, 1]
     assert ids("cardillo", "starter-two-term") == [0, 1, 2]
-
-
-def natural_text(gaps, novelty):
-    rows = [
-        (str(name), label, f"{name} {label}", gap * (label == "metaphor"), rating)
-        for name, (gap, rating) in enumerate(zip(gaps, novelty, strict=True))
-        for label in text.LABELS
-    ]
-    trials = pd.DataFrame(rows, columns=["set", "label", "sentence", "surprisal", "novelty"])
-    return text.summarise(trials.assign(letters=5, frequency=4.0))
-
-
-def test_a_tie_is_neither_a_win_nor_a_loss():
-    summary = natural_text([0, 0, 0, 0, 1, 2, -1], range(7))
-    higher = ml.lookup(summary, "higher", "metaphor/apt")
-    assert (higher.value, higher.n) == (2 / 3, 3)
-    assert ml.lookup(summary, "higher", "inapt/apt").n == 0
-
-
-@pytest.mark.parametrize(("novelty", "thirds"), [([1] * 6, 0), ([1, 2] * 3, 0), ([1, 2, 3] * 2, 3)])
-def test_sets_of_equal_novelty_are_never_parted_into_thirds(novelty, thirds):
-    summary = natural_text(range(1, 7), novelty).query("measure == 'difference' and group in @text.THIRDS")
-    assert list(summary["value"]) == pytest.approx([2.5, 3.5, 4.5][:thirds])
-
-
-def test_natural_text_takes_any_letter_case_and_names_what_a_single_label_lacks(model, tmp_path):
-    rows = {"Metaphor": "climbed", "APT": "rose", "Inapt.": "clambered"}
-    lines = [
-        f"{one},{label},{one} <b>{word}</b>." for one in ("Prices", "Rents") for label, word in rows.items()
-    ]
-    (file := tmp_path / "mine.csv").write_text("\n".join(["set,label,sentence", *lines]))
-    names, _ = execute(SOURCES / "notebooks" / "beyond_text.py", model=model, data=str(file))
-    assert ml.lookup(names["summary"], "difference", "inapt/apt").value > 0
-    file.write_text(f"set,label,sentence\n{lines[0]}")
-    with pytest.raises(ml.MetaphorlibError, match="labels metaphor, apt and inapt"):
-        ml.Run("beyond_text", model, data=str(file))

@@ -9,7 +9,7 @@ import pytest
 
 import metaphorlib as ml
 from metaphorlib import page
-from metaphorlib.studies import contrast, summaries
+from metaphorlib.studies import summaries
 
 CORPUS = {"name": "mine", "title": "mine", "origin": "user", "sets": 8, "total_sets": 8, "digest": "d"}
 KNOWN = {"model": "m", "source": "live", "options": {}, "parameters": {}, "data": [CORPUS]}
@@ -24,7 +24,7 @@ def summary():
     columns = ["surprisal", "letters", "words", "frequency", "rating", "time"]
     numbers = pd.DataFrame(np.random.default_rng(0).normal(size=(32, 6)), columns=columns)
     trials = sets.join(numbers).assign(method="perplexity", baseline=sets["label"] == "a")
-    return contrast.summarise(trials).assign(data="mine")
+    return ml.load_method("contrast").summarise(trials.assign(frequency_list="en")).assign(data="mine")
 
 
 def test_a_corrected_interval_states_its_level(summary):

@@ -11,8 +11,7 @@ from metaphorlib.papers.audit.rescoring import Measure
 from metaphorlib.stats.control import controlled_mean
 from metaphorlib.stats.effects import median_ratio
 from metaphorlib.stats.estimates import Estimate, proportion
-from metaphorlib.studies.contrast import set_means_by_label
-from metaphorlib.studies.lexical import lexical_measures
+from metaphorlib.studies.conditions import lexical_measures, set_means_by_label
 
 CONTROLS = ("frequency", "words", "letters")
 

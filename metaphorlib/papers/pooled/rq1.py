@@ -32,7 +32,7 @@ from metaphorlib.papers.recording import recorded_items
 from metaphorlib.stats.control import controlled_mean
 from metaphorlib.stats.effects import mean_test, median_ratio, welch_test
 from metaphorlib.stats.estimates import Estimate
-from metaphorlib.studies.lexical import lexical_measures
+from metaphorlib.studies.conditions import lexical_measures
 from metaphorlib.studies.method import load_method
 from metaphorlib.studies.run import Run
 from metaphorlib.studies.scoring import score_tokens

@@ -69,13 +69,13 @@ def test_the_stored_figures_are_near_the_independent_ones():
 def test_a_chapter_runs_live_and_agrees_with_what_is_stored(gpt2, chapter):
     names, text = notebook(chapter, model=gpt2, limit=3)
     kept = ml.Run(chapter, f"stored:{GPT2}", limit=3)
-    assert beside_stored(names["trials"], kept.trials(), kept.study.storage)["agrees"].all()
+    assert beside_stored(names["run"].trials(), kept.trials(), kept.study.storage)["agrees"].all()
     assert "Stored numbers" not in text
 
 
 def test_the_pages_own_working_gives_the_trials(gpt2):
     names = notebook("beyond_text", model=gpt2, limit=1).names
-    assert list(names["marked"]["surprisal"]) == pytest.approx(list(names["trials"]["surprisal"]), abs=1e-3)
+    assert list(names["marked"]["surprisal"]) == pytest.approx(list(names["results"]["surprisal"]), abs=1e-3)
     names = notebook("beyond_meaning", model=gpt2, limit=1).names
     assert list(names["margins"]) == pytest.approx(
         list(names["trials"].query("method == 'summed'")["margin"])

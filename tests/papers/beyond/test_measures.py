@@ -1,80 +1,10 @@
 """Each chapter's summary of trials whose answer is known."""
 
-import numpy as np
 import pandas as pd
-import pingouin as pg
 import pytest
 
 import metaphorlib as ml
-from metaphorlib.papers.beyond import association, languages, meaning, novelty, probe, text
-
-
-def test_a_gap_that_is_all_frequency_vanishes_and_a_planted_slope_is_found():
-    rng = np.random.default_rng(0)
-    trials = pd.DataFrame(
-        [
-            (str(name), label, f"{name // 2} {label}", name / 300)
-            for name in range(300)
-            for label in text.LABELS
-        ],
-        columns=["set", "label", "sentence", "novelty"],
-    )
-    metaphor, inapt = (trials["label"] == label for label in ("metaphor", "inapt"))
-    trials["letters"], trials["frequency"] = rng.integers(3, 9, 900), rng.normal(4, 1, 900) - inapt
-    trials["surprisal"] = (
-        -3 * trials["frequency"] + 5 * trials["novelty"] * metaphor + rng.normal(0, 0.1, 900)
-    )
-    summary = text.summarise(trials)
-    means = trials.groupby("label")["surprisal"].mean()
-    assert ml.lookup(summary, "difference", "inapt/apt").value == pytest.approx(means["inapt"] - means["apt"])
-    assert means["inapt"] - means["apt"] > 2
-    assert ml.lookup(summary, "difference_controlled", "inapt/apt").value == pytest.approx(0, abs=0.05)
-    slope = ml.lookup(summary, "novelty_slope_controlled", "metaphor/apt")
-    assert slope.value == pytest.approx(5, abs=0.1) and slope.n == 150
-    assert (
-        ml.lookup(summary, "higher", "most novel third").value
-        > ml.lookup(summary, "higher", text.THIRDS[0]).value
-    )
-
-
-def test_novelty_that_acts_only_through_length_is_partialled_out_as_pingouin_does():
-    rng = np.random.default_rng(0)
-    trials = pd.DataFrame(rng.normal(size=(200, 4)), columns=["length", "letters", "frequency", "predictor"])
-    trials["predictor"] += trials["length"]
-    trials = trials.assign(
-        surprisal=trials["length"] + rng.normal(size=200), position=1, set=trials.index, method="perplexity"
-    )
-    summary = novelty.summarise(trials)
-    expected = pg.partial_corr(
-        trials, "predictor", "surprisal", ["length", "letters", "frequency"], method="spearman"
-    )
-    controlled = ml.lookup(summary, "correlation_controlled")
-    assert controlled.value == pytest.approx(expected["r"].item(), abs=1e-6)
-    assert controlled.low < 0 < controlled.high and ml.lookup(summary, "correlation").low > 0.3
-
-
-def test_a_partial_correlation_of_few_sentences_raises_no_more_false_alarms_than_it_should():
-    tables = np.random.default_rng(0).normal(size=(400, 5, 10))
-    found = [ml.rank_correlation(x, y, range(10), controls=np.transpose(rest)) for x, y, *rest in tables]
-    assert np.mean([one.p < 0.05 for one in found]) < 0.07
-
-
-@pytest.mark.parametrize(
-    ("column", "slopes"), [({"Novelty": [0.1, 0.5, 0.7, 0.2]}, 2), ({"novelty": list("abab")}, 0)]
-)
-def test_novelty_is_a_column_of_numbers_in_any_letter_case(column, slopes):
-    trials = pd.DataFrame({"set": list("1234"), **column}).merge(
-        pd.Series(text.LABELS, name="label"), "cross"
-    )
-    trials[["surprisal", "letters", "frequency"]] = np.random.default_rng(0).normal(size=(12, 3))
-    summary = text.summarise(trials.assign(sentence=trials["set"]))
-    assert summary["measure"].str.startswith("novelty_slope").sum() == slopes
-
-
-def test_familiarity_counts_against_novelty_and_literal_sentences_are_left_out():
-    katz, cardillo = ml.load_corpus("katz-statements"), ml.load_corpus("cardillo", kind="contrast")
-    assert list(novelty.design_of(katz)["predictor"]) == list(-katz.extra["familiarity"])
-    assert set(novelty.design_of(cardillo).dropna(subset="predictor")["label"]) == {"metaphor"}
+from metaphorlib.papers.beyond import association, languages, meaning, probe
 
 
 def test_a_pair_can_be_ordered_though_one_ending_always_wins():

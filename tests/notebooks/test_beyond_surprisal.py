@@ -1,0 +1,178 @@
+"""The chapters on natural text and on novelty, with trials whose answer is known and users' files."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pingouin as pg
+import pytest
+from support.cells import execute
+
+import metaphorlib as ml
+from metaphorlib.paths import SOURCES
+
+GPT2 = "distilbert/distilgpt2"
+text, novelty = ml.load_method("beyond_text", own=False), ml.load_method("beyond_novelty", own=False)
+
+
+def test_a_gap_that_is_all_frequency_vanishes_and_a_planted_slope_is_found():
+    rng = np.random.default_rng(0)
+    trials = pd.DataFrame(
+        [
+            (str(name), label, f"{name // 2} {label}", name / 300)
+            for name in range(300)
+            for label in text.LABELS
+        ],
+        columns=["set", "label", "sentence", "novelty"],
+    )
+    metaphor, inapt = (trials["label"] == label for label in ("metaphor", "inapt"))
+    trials["letters"], trials["frequency"] = rng.integers(3, 9, 900), rng.normal(4, 1, 900) - inapt
+    trials["surprisal"] = (
+        -3 * trials["frequency"] + 5 * trials["novelty"] * metaphor + rng.normal(0, 0.1, 900)
+    )
+    summary = text.summarise(trials)
+    means = trials.groupby("label")["surprisal"].mean()
+    assert ml.lookup(summary, "difference", "inapt/apt").value == pytest.approx(means["inapt"] - means["apt"])
+    assert means["inapt"] - means["apt"] > 2
+    assert ml.lookup(summary, "difference_controlled", "inapt/apt").value == pytest.approx(0, abs=0.05)
+    slope = ml.lookup(summary, "novelty_slope_controlled", "metaphor/apt")
+    assert slope.value == pytest.approx(5, abs=0.1) and slope.n == 150
+    assert (
+        ml.lookup(summary, "higher", "most novel third").value
+        > ml.lookup(summary, "higher", text.THIRDS[0]).value
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "slopes"), [({"Novelty": [0.1, 0.5, 0.7, 0.2]}, 2), ({"novelty": list("abab")}, 0)]
+)
+def test_novelty_is_a_column_of_numbers_in_any_letter_case(column, slopes):
+    trials = pd.DataFrame({"set": list("1234"), **column}).merge(
+        pd.Series(text.LABELS, name="label"), "cross"
+    )
+    trials[["surprisal", "letters", "frequency"]] = np.random.default_rng(0).normal(size=(12, 3))
+    summary = text.summarise(trials.assign(sentence=trials["set"]))
+    assert summary["measure"].str.startswith("novelty_slope").sum() == slopes
+
+
+def natural_text(gaps, novelty):
+    rows = [
+        (str(name), label, f"{name} {label}", gap * (label == "metaphor"), rating)
+        for name, (gap, rating) in enumerate(zip(gaps, novelty, strict=True))
+        for label in text.LABELS
+    ]
+    trials = pd.DataFrame(rows, columns=["set", "label", "sentence", "surprisal", "novelty"])
+    return text.summarise(trials.assign(letters=5, frequency=4.0))
+
+
+def test_a_tie_is_neither_a_win_nor_a_loss():
+    summary = natural_text([0, 0, 0, 0, 1, 2, -1], range(7))
+    higher = ml.lookup(summary, "higher", "metaphor/apt")
+    assert (higher.value, higher.n) == (2 / 3, 3)
+    assert ml.lookup(summary, "higher", "inapt/apt").n == 0
+
+
+@pytest.mark.parametrize(("novelty", "thirds"), [([1] * 6, 0), ([1, 2] * 3, 0), ([1, 2, 3] * 2, 3)])
+def test_sets_of_equal_novelty_are_never_parted_into_thirds(novelty, thirds):
+    summary = natural_text(range(1, 7), novelty).query(
+        "measure == 'difference' and group.str.endswith('third')"
+    )
+    assert list(summary["value"]) == pytest.approx([2.5, 3.5, 4.5][:thirds])
+
+
+def test_natural_text_takes_any_letter_case_and_names_what_a_single_label_lacks(tmp_path):
+    rows = {"Metaphor": "climbed", "APT": "rose", "Inapt.": "clambered"}
+    lines = [
+        f"{one},{label},{one} <b>{word}</b>." for one in ("Prices", "Rents") for label, word in rows.items()
+    ]
+    (file := tmp_path / "mine.csv").write_text("\n".join(["set,label,sentence", *lines]))
+    names, _ = execute(SOURCES / "notebooks" / "beyond_text.py", model=GPT2, data=str(file))
+    assert ml.lookup(names["summary"], "difference", "inapt/apt").value > 0
+    file.write_text(f"set,label,sentence\n{lines[0]}")
+    with pytest.raises(ml.MetaphorlibError, match="labels metaphor, apt and inapt"):
+        ml.Run("beyond_text", GPT2, data=str(file))
+
+
+def load(folder, lines):
+    (file := folder / "mine.csv").write_text("\n".join(lines))
+    return ml.load_corpus(file, kind="contrast")
+
+
+def test_two_marked_words_of_a_sentence_have_their_mean_novelty(tmp_path):
+    lines = ["set,label,sentence,novelty"]
+    for number, subject in enumerate(["Prices", "Rents", "Wages", "Costs"]):
+        for label, verb, noun in zip(
+            text.LABELS, ["soar", "rise", "fly"], ["peak", "high", "hill"], strict=True
+        ):
+            lines.append(f"a{number},{label},{subject} <b>{verb}</b> to a peak.,{number}")
+            lines.append(f"b{number},{label},{subject} soar to a <b>{noun}</b>.,{9 - 3 * number}")
+    corpus = load(tmp_path, lines)
+    trials = text.materials(corpus)["design"].join(corpus.extra)
+    trials["surprisal"] = 2.0 * trials["novelty"] * (trials["label"] == "metaphor")
+    assert ml.lookup(text.summarise(trials), "novelty_slope", "metaphor/apt").value == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["label,sentence", "NOVEL,Prices gallop.", "Conventional.,Prices soar."], [1, 0]),
+        (["Label,Sentence,Novelty", "Metaphor,Prices gallop.,5", "metaphor,Prices soar.,2"], [5, 2]),
+    ],
+)
+def test_novelty_takes_any_letter_case_and_a_single_label(tmp_path, lines, expected):
+    assert list(novelty.materials(load(tmp_path, lines))["design"]["predictor"]) == expected
+
+
+def test_the_novelty_of_5000_sets_needs_no_column_for_each():
+    values = np.random.default_rng(0).normal(size=(10_000, 6))
+    trials = pd.DataFrame(values, columns=["predictor", "surprisal", *novelty.CONTROLS])
+    trials = trials.assign(set=trials.index // 2, method="perplexity")
+    tracemalloc.start()
+    try:
+        summary = novelty.summarise(trials)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    # A column for each set would take 400 MB.
+    assert ml.lookup(summary, "correlation_controlled").n == 5000 and peak < 50e6
+
+
+def test_novelty_that_acts_only_through_length_is_partialled_out_as_pingouin_does():
+    rng = np.random.default_rng(0)
+    trials = pd.DataFrame(rng.normal(size=(200, 4)), columns=["length", "letters", "frequency", "predictor"])
+    trials["predictor"] += trials["length"]
+    trials = trials.assign(
+        surprisal=trials["length"] + rng.normal(size=200), position=1, set=trials.index, method="perplexity"
+    )
+    summary = novelty.summarise(trials)
+    expected = pg.partial_corr(
+        trials, "predictor", "surprisal", ["length", "letters", "frequency"], method="spearman"
+    )
+    controlled = ml.lookup(summary, "correlation_controlled")
+    assert controlled.value == pytest.approx(expected["r"].item(), abs=1e-6)
+    assert controlled.low < 0 < controlled.high and ml.lookup(summary, "correlation").low > 0.3
+
+
+def test_a_partial_correlation_of_few_sentences_raises_no_more_false_alarms_than_it_should():
+    tables = np.random.default_rng(0).normal(size=(400, 5, 10))
+    found = [ml.rank_correlation(x, y, range(10), controls=np.transpose(rest)) for x, y, *rest in tables]
+    assert np.mean([one.p < 0.05 for one in found]) < 0.07
+
+
+def test_familiarity_counts_against_novelty_and_literal_sentences_are_left_out():
+    katz, cardillo = ml.load_corpus("katz-statements"), ml.load_corpus("cardillo", kind="contrast")
+    assert list(novelty.materials(katz)["design"]["predictor"]) == list(-katz.extra["familiarity"])
+    assert set(novelty.materials(cardillo)["design"].dropna(subset="predictor")["label"]) == {"metaphor"}
+
+
+@pytest.mark.parametrize("chapter", ["beyond_text", "beyond_novelty"])
+def test_german_words_get_no_controlled_estimate_and_a_note(chapter, tmp_path):
+    verbs = {"metaphor": "klettern", "apt": "steigen", "inapt": "krabbeln"}
+    lines = ["set,label,sentence,novelty"]
+    for rating, noun in enumerate(["Preise", "Mieten", "Kosten", "Löhne"]):
+        lines += [f"{noun},{label},Die {noun} <b>{verb}</b> nicht.,{rating}" for label, verb in verbs.items()]
+    (file := tmp_path / "mine.csv").write_text("\n".join(lines), encoding="utf-8")
+    run = ml.Run(chapter, GPT2, data=str(file))
+    measures = run.summarise(trials := run.trials())["measure"]
+    assert len(measures) and not measures.str.endswith("controlled").any()
+    assert "do not seem to be English" in str(list(run.notes(trials)))
