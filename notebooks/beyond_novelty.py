@@ -67,8 +67,8 @@ def novelty_of(corpus: ml.Corpus, labels: pd.Series) -> pd.Series:
 CONTROLS = ["length", "letters", "frequency", "position"]
 
 
-def materials(corpus: ml.Corpus) -> dict[str, pd.DataFrame]:
-    """Return the design: a row per sentence, with its controls and its novelty."""
+def design_of(corpus: ml.Corpus) -> pd.DataFrame:
+    """Return a row per sentence, with its controls and its novelty."""
     design = ml.studies.describe_sentences(corpus)
     design["label"] = ml.studies.normalise_labels(design["label"])
     design["place"] = design.groupby("set").cumcount() + 1
@@ -76,11 +76,12 @@ def materials(corpus: ml.Corpus) -> dict[str, pd.DataFrame]:
     starts = zip(design["sentence"], corpus.items["offset"].fillna(0), strict=True)
     design["position"] = [len(sentence[:start].split()) + 1 for sentence, start in starts]
     design["predictor"] = novelty_of(corpus, design["label"])
-    return {"design": design}
+    return design
 
 
-def trials(model: ml.Model, corpus: ml.Corpus, design: pd.DataFrame) -> pd.DataFrame:
+def trials(model: ml.Model, corpus: ml.Corpus) -> pd.DataFrame:
     """Add the `surprisal` of each sentence, or of its marked word, to the design."""
+    design = design_of(corpus)
     return design.join(ml.studies.measure_surprisal(model, corpus, design, from_start=True)["surprisal"])
 
 
@@ -120,10 +121,16 @@ def compare_labels(novel: pd.DataFrame, conventional: pd.DataFrame) -> dict[str,
 
 
 # %% [markdown]
-# Last, we tell the library what to note on the page, what to compare between runs, and what is stored.
+# Last, we tell the library what to check first, what to note on the page, what to compare between runs, and
+# what is stored.
 
 
 # %% tags=["method"]
+def materials(corpus: ml.Corpus) -> None:
+    """Refuse data that do not fit, before any model is loaded."""
+    design_of(corpus)
+
+
 def notes(model: ml.Model, corpus: ml.Corpus, parameters: object, trials: pd.DataFrame | None) -> list[str]:
     """Say how this model's scores fall short, and how many sentences were left out."""
     found = ml.studies.surprisal_notes(model, corpus)
@@ -139,7 +146,7 @@ def outcomes(trials: pd.DataFrame) -> pd.DataFrame:
 
 def restore(numbers: pd.DataFrame, corpus: ml.Corpus) -> pd.DataFrame:
     """Add the stored surprisals, which are kept without text, to the design."""
-    return materials(corpus)["design"].merge(numbers, on=["set", "place"], validate="1:1")
+    return design_of(corpus).merge(numbers, on=["set", "place"], validate="1:1")
 
 
 STUDY = ml.Study(

@@ -43,8 +43,8 @@ LABELS = ("metaphor", "apt", "inapt")
 
 
 # %% tags=["method"]
-def materials(corpus: ml.Corpus) -> dict[str, pd.DataFrame]:
-    """Return the design: a row per sentence, with its word's length and frequency."""
+def design_of(corpus: ml.Corpus) -> pd.DataFrame:
+    """Return a row per sentence, with its word's length and frequency."""
     design = ml.studies.describe_sentences(corpus)
     design["label"] = ml.studies.normalise_labels(design["label"])
     if set(design["label"]) != set(LABELS) or design["critical"].isna().any():
@@ -52,11 +52,12 @@ def materials(corpus: ml.Corpus) -> dict[str, pd.DataFrame]:
             "This chapter needs the labels metaphor, apt and inapt, and a critical word in every sentence. "
             f"{corpus.title} fits the chapter contrast."
         )
-    return {"design": design.assign(place=design.groupby("set").cumcount() + 1)}
+    return design.assign(place=design.groupby("set").cumcount() + 1)
 
 
-def trials(model: ml.Model, corpus: ml.Corpus, design: pd.DataFrame) -> pd.DataFrame:
+def trials(model: ml.Model, corpus: ml.Corpus) -> pd.DataFrame:
     """Add each marked word's `surprisal` to the design."""
+    design = design_of(corpus)
     return design.join(ml.studies.measure_surprisal(model, corpus, design, from_start=True)["surprisal"])
 
 
@@ -146,10 +147,16 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 # %% [markdown]
-# Last, we tell the library what to note on the page, what to compare between runs, and what is stored.
+# Last, we tell the library what to check first, what to note on the page, what to compare between runs, and
+# what is stored.
 
 
 # %% tags=["method"]
+def materials(corpus: ml.Corpus) -> None:
+    """Refuse data that do not fit, before any model is loaded."""
+    design_of(corpus)
+
+
 def notes(model: ml.Model, corpus: ml.Corpus) -> list[str]:
     """Say how this model's scores fall short."""
     return ml.studies.surprisal_notes(model, corpus)
@@ -162,7 +169,7 @@ def outcomes(trials: pd.DataFrame) -> pd.DataFrame:
 
 def restore(numbers: pd.DataFrame, corpus: ml.Corpus) -> pd.DataFrame:
     """Add the stored surprisals, which are kept without text, to the design."""
-    return materials(corpus)["design"].merge(numbers, on=["set", "place"], validate="1:1")
+    return design_of(corpus).merge(numbers, on=["set", "place"], validate="1:1")
 
 
 STORAGE = ml.studies.Storage(keys=("set", "place"), outputs=("surprisal",), largest_checked=ml.studies.SMALL)

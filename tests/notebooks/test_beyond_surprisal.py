@@ -107,7 +107,7 @@ def test_two_marked_words_of_a_sentence_have_their_mean_novelty(tmp_path):
             lines.append(f"a{number},{label},{subject} <b>{verb}</b> to a peak.,{number}")
             lines.append(f"b{number},{label},{subject} soar to a <b>{noun}</b>.,{9 - 3 * number}")
     corpus = load(tmp_path, lines)
-    trials = text.materials(corpus)["design"].join(corpus.extra)
+    trials = text.design_of(corpus).join(corpus.extra)
     trials["surprisal"] = 2.0 * trials["novelty"] * (trials["label"] == "metaphor")
     assert ml.lookup(text.summarise(trials), "novelty_slope", "metaphor/apt").value == pytest.approx(2)
 
@@ -120,7 +120,7 @@ def test_two_marked_words_of_a_sentence_have_their_mean_novelty(tmp_path):
     ],
 )
 def test_novelty_takes_any_letter_case_and_a_single_label(tmp_path, lines, expected):
-    assert list(novelty.materials(load(tmp_path, lines))["design"]["predictor"]) == expected
+    assert list(novelty.design_of(load(tmp_path, lines))["predictor"]) == expected
 
 
 def test_the_novelty_of_5000_sets_needs_no_column_for_each():
@@ -161,8 +161,8 @@ def test_a_partial_correlation_of_few_sentences_raises_no_more_false_alarms_than
 
 def test_familiarity_counts_against_novelty_and_literal_sentences_are_left_out():
     katz, cardillo = ml.load_corpus("katz-statements"), ml.load_corpus("cardillo", kind="contrast")
-    assert list(novelty.materials(katz)["design"]["predictor"]) == list(-katz.extra["familiarity"])
-    assert set(novelty.materials(cardillo)["design"].dropna(subset="predictor")["label"]) == {"metaphor"}
+    assert list(novelty.design_of(katz)["predictor"]) == list(-katz.extra["familiarity"])
+    assert set(novelty.design_of(cardillo).dropna(subset="predictor")["label"]) == {"metaphor"}
 
 
 @pytest.mark.parametrize("chapter", ["beyond_text", "beyond_novelty"])
@@ -176,3 +176,9 @@ def test_german_words_get_no_controlled_estimate_and_a_note(chapter, tmp_path):
     measures = run.summarise(trials := run.trials())["measure"]
     assert len(measures) and not measures.str.endswith("controlled").any()
     assert "do not seem to be English" in str(list(run.notes(trials)))
+
+
+@pytest.mark.parametrize("chapter", ["beyond_text", "beyond_novelty"])
+def test_the_live_check_of_a_whole_corpus_scores_three_sets_and_agrees(chapter):
+    checked = ml.Run(chapter, "stored:openai-community/gpt2").live_check()
+    assert checked["agrees"].all() and set(checked.groupby("data")["set"].nunique()) == {3}
