@@ -26,32 +26,245 @@ question = "Which of these sentences is a metaphor?"
 trained_on = None  # where transfer starts; None means Cardillo, or for Cardillo, Jankowiak
 save = False  # True adds this run to the book in this folder
 
-# %%
-import altair as alt
+# %% [markdown]
+# ## The method
+#
+# The cells tagged `method` are the study. If you change one, the results on this page change with it.
+
+# %% tags=["method"]
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from pydantic import PositiveInt
 
 import metaphorlib as ml
-from metaphorlib import charts, page
 
-reading = {"data": data, "limit": limit, "encoding": encoding, "columns": columns, "verbatim": verbatim}
-design = {"asked_sets": asked_sets, "question": question, "trained_on": trained_on}
-run = ml.Run("beyond_probe", model, options=options, parameters=design, **reading)
-trials = run.trials()  # a row per pair and method
-summary = run.summarise(trials)  # a row per statistic, with its interval
-page.opening(run, trials)
+TWINS = ["metaphor", "literal"]
+FEWEST_PAIRS = 20  # to train a probe on
+
+
+class Parameters(ml.studies.Parameters):
+    asked_sets: PositiveInt = 100
+    question: str = "Which of these sentences is a metaphor?"
+    trained_on: str | None = None
+
+    def files(self) -> list[str]:
+        """List the user's file that transfer starts from, since its content changes the results."""
+        return [self.trained_on] if self.trained_on and "." in self.trained_on else []
+
+
+def twins(corpus: ml.Corpus) -> pd.DataFrame:
+    """Return a row per set, with its `metaphor` and its `literal` sentence."""
+    wide = corpus.items.pivot(index="set", columns="label", values="sentence")
+    return wide.reindex(index=corpus.items["set"].unique(), columns=TWINS).rename_axis(columns=None)
+
 
 # %% [markdown]
+# A {term}`probe` is a small model that is trained to read something from a large one's hidden states. It may
+# learn only the habits of one corpus, so we also train it on another corpus and test whether it *transfers*.
+# That test is fair only if the two corpora share no sentence.
+
+
+# %% tags=["method"]
+def materials(corpus: ml.Corpus, parameters: Parameters, encoding: str | None) -> dict[str, ml.Corpus]:
+    """Load the corpus that transfer starts from. It is sampled if the tested corpus is."""
+    name = parameters.trained_on or ("jankowiak" if corpus.name == "cardillo" else "cardillo")
+    other = ml.load_corpus(name, limit=corpus.sets if corpus.sampled else None, encoding=encoding)
+    if other.kind != "sentences" or other.total_sets < FEWEST_PAIRS:
+        raise ml.MetaphorlibError(
+            f"trained_on must name {FEWEST_PAIRS} or more sets of sentences, unlike {name}."
+        )
+    if other.items["sentence"].str.casefold().isin(corpus.items["sentence"].str.casefold()).any():
+        raise ml.MetaphorlibError(
+            f"{corpus.title} shares sentences with {name}. Set trained_on to another corpus."
+        )
+    for one in (corpus, other):
+        if "preceding" in one.items:
+            raise ml.MetaphorlibError(
+                f"{one.title} has preceding text, which the probe does not read. Remove it."
+            )
+    return {"other": other}
+
+
+# %% [markdown]
+# ### What the model knows
+#
+# We take the state of each sentence's last word, in every layer. A ridge regression learns to give metaphors
+# 1 and literal sentences −1, on four fifths of the pairs. On the other fifth it is right if the metaphor
+# outscores its twin, and a tie counts as a half. Twins share words, so a pair is never divided between
+# training and test. `ml.linear_probe` does that in five folds, so that each pair is tested once, and
+# `cached_probe` keeps its result, because fitting is slow.
+#
+# The best layer would flatter the probe if the test picked it. So each fold picks its layer from its training
+# pairs alone, and the result is `probe`. These are its controls:
+#
+# - `static` is the same probe on the mean of the sentence's token embeddings, which know nothing of context.
+# - `shuffled` swaps each pair's labels at random. It should be at chance.
+# - `transfer` and `transfer_static` are trained on the other corpus.
+
+
+# %% tags=["method"]
+def pair_states(model: ml.Model, pairs: pd.DataFrame) -> list[np.ndarray]:
+    """Return the hidden states and the static embeddings, each in the shape (pairs, 2, layers, width)."""
+    states = model.hidden_states(list(pairs.to_numpy().ravel()))
+    return [array.reshape(len(pairs), 2, -1, array.shape[-1]) for array in (states.layers, states.static)]
+
+
+def knows(model: ml.Model, pairs: pd.DataFrame, others: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Return each probe's outcome for each pair: 1 if it finds the metaphor, 0 if not, and 0.5 in a tie."""
+    layers, static = pair_states(model, pairs)
+    other_layers, other_static = pair_states(model, others)
+    if model.pending is not None:  # A dry run only counts the work, and its states are placeholders.
+        return {}
+    probed = ml.studies.cached_probe(model, layers)
+    found = {
+        "probe": probed.outcome,
+        "static": ml.studies.cached_probe(model, static).outcome,
+        "shuffled": probed.shuffled,
+        "transfer": ml.studies.cached_probe(model, other_layers, tested=layers).outcome,
+        "transfer_static": ml.studies.cached_probe(model, other_static, tested=static).outcome,
+    }
+    return found | {f"layer {layer}": outcome for layer, outcome in enumerate(probed.by_layer.T)}
+
+
+# %% [markdown]
+# ### What the model prefers, and what it says
+#
+# The method `perplexity` takes the more surprising sentence for the metaphor, as {doc}`RQ1 </rq1/perplexity>`
+# does. The method `forced` asks the `question` about a sample of the pairs. It shows each pair in both
+# orders, so a model that always picks the same position scores a half.
+
+
+# %% tags=["method"]
+def prefers(model: ml.Model, corpus: ml.Corpus) -> pd.Series:
+    """Return for each pair 1 if the metaphor has the higher perplexity, 0 if the lower, and 0.5 in a tie."""
+    paired = replace(corpus, items=corpus.items[corpus.items["label"].isin(TWINS)])
+    scores = ml.score_items(model, paired).pivot(index="set", columns="label", values="perplexity")
+    return (np.sign(scores["metaphor"] - scores["literal"]) + 1) / 2
+
+
+def says(model: ml.Model, corpus: ml.Corpus, question: str) -> pd.Series:
+    """Return the share of each pair's two forced choices that are right, if both could be read."""
+    options = []
+    for number, (name, metaphor, literal) in enumerate(twins(corpus).itertuples(), start=1):
+        about = {"set": name, "label": "", "number": number, "preceding": None, "question": question}
+        options.append(about | {"option": 1, "text": metaphor, "correct": True})
+        options.append(about | {"option": 2, "text": literal, "correct": False})
+    questions = replace(corpus, kind="choice", items=pd.DataFrame(options).astype({"preceding": "str"}))
+    briefly, wording = ml.studies.Asking(max_new_tokens=1), ml.prompt_wordings()["choice"]
+    asked = ml.studies.ask_questions(model, questions, briefly, wording, baseline=False)
+    forced = asked[asked["method"] == "forced"]
+    right = (forced["chosen"] == forced["position"]).astype(float).where(forced["chosen"].notna())
+    return right.groupby(forced["set"]).mean(skipna=False)
+
+
+# %% [markdown]
+# A trial is one method's outcome for one pair.
+
+
+# %% tags=["method"]
+def trials(model: ml.Model, corpus: ml.Corpus, parameters: Parameters, other: ml.Corpus) -> pd.DataFrame:
+    """Return a row per pair and `method`, with its `outcome`. Too few pairs to train on get no probe."""
+    pairs = twins(corpus)
+    found = knows(model, pairs, twins(other)) if len(pairs) >= FEWEST_PAIRS else {}
+    found["perplexity"] = prefers(model, corpus)
+    if "choose" in model.abilities:
+        found["forced"] = says(model, corpus.sample(parameters.asked_sets), parameters.question)
+    table = pd.DataFrame(found, index=pairs.index).reset_index()
+    return restore(table.melt("set", var_name="method", value_name="outcome").dropna(), corpus)
+
+
+def restore(numbers: pd.DataFrame, corpus: ml.Corpus) -> pd.DataFrame:
+    """Add each pair's sentences to its outcomes, which are stored without text."""
+    return numbers.join(twins(corpus), on="set").reset_index(drop=True)
+
+
+# %% [markdown]
+# We estimate each method's `accuracy` on all pairs, and again on the pairs that the model was asked about.
+# A `lead` is one method's accuracy minus another's, which we test pair by pair.
+
+# %% tags=["method"]
+LEADS = [("probe", "static"), ("transfer", "transfer_static"), ("probe", "perplexity"), ("probe", "forced")]
+
+
+def summarise(trials: pd.DataFrame) -> pd.DataFrame:
+    """Estimate the accuracies, the leads, and how often the model picks the same position in both orders."""
+    wide = trials.pivot(index="set", columns="method", values="outcome")[trials["method"].unique()]
+    groups, rows = {"all": wide.drop(columns="forced", errors="ignore")}, []
+    if "forced" in wide:
+        groups["asked"] = wide.dropna(subset="forced").filter(["probe", "static", "perplexity", "forced"])
+        same = groups["asked"]["forced"] == 0.5
+        rows.append(("forced", "asked", "same_position", ml.clustered_proportion(same, same.index)))
+    for group, pairs in groups.items():
+        for method, outcome in pairs.items():
+            rows.append((method, group, "accuracy", ml.clustered_proportion(outcome, pairs.index, 0.5)))
+        for first, second in LEADS:
+            if first in pairs and second in pairs:
+                lead = ml.stats.mean_test(pairs[first] - pairs[second])
+                rows.append((f"{first} - {second}", group, "lead", lead))
+    return ml.summary_of(rows)
+
+
+# %% [markdown]
+# Last, we tell the library what to warn of, what `metaphorlib compare` should compare, and what the study
+# needs.
+
+
+# %% tags=["method"]
+def notes(
+    model: ml.Model, corpus: ml.Corpus, parameters: Parameters, trials: pd.DataFrame | None
+) -> list[str]:
+    """Say what was left out."""
+    found = []
+    if trials is not None and "choose" in model.abilities:
+        lost = min(corpus.sets, parameters.asked_sets) - (trials["method"] == "forced").sum()
+        if lost:
+            found.append(f"Pairs with no forced choice, because the model's thoughts were cut off: {lost:,}.")
+    if corpus.sets < FEWEST_PAIRS:
+        found.append(f"There is no probe, since it needs {FEWEST_PAIRS} pairs or more.")
+    if "anomaly" in set(corpus.items["label"]):
+        found.append("Its anomalies are not used.")
+    return found
+
+
+def outcomes(trials: pd.DataFrame) -> pd.DataFrame:
+    """Compare two runs on each method's outcomes."""
+    return ml.studies.outcomes_of(trials.assign(group="all"), "accuracy", "outcome", "group")
+
+
+STUDY = ml.Study(
+    kind="sentences",
+    needs="states",
+    data=("cardillo", "jankowiak"),
+    storage=ml.studies.Storage(
+        keys=("set", "method"), outputs=("outcome",), largest_checked=ml.studies.SMALL
+    ),
+)
+
+# %% [markdown]
+# Now we run the method with the parameters above.
+
+# %%
+import altair as alt
+
+from metaphorlib import charts, page
+
+run = ml.Run.in_notebook("beyond_probe", globals())
+results = run.trials()  # a row per pair and method
+summary = run.summarise(results)  # a row per statistic, with its interval
+
+# %% tags=["remove-input", "shown-first"]
+page.opening(run, results)
+
+# %% [markdown] tags=["shown-first"]
 # ## What this model showed
 #
 # These answers come from `summary`, with 95% intervals, and are not corrected for one another.
 # Chance is a half throughout. A live check of stored numbers has too few pairs to train a probe, so it covers
 # only the probabilities and the answers.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "shown-first"]
 chance = {"above": 0.5, "form": page.percent}
 for method, group, words in (
     ("probe", "all", "Knows: does a probe find the metaphor in its hidden states?"),
@@ -66,33 +279,26 @@ for method, words in (
     page.verdict(run, summary[summary["method"] == method], words, "lead", form=page.points)
 
 # %% [markdown]
-# ## One probe by hand
+# ## One pair
 #
-# A {term}`probe` is a small model that is trained to read something from a large one's hidden states. We take
-# the state of each sentence's last word, in the middle layer. A ridge regression learns to give metaphors 1
-# and literal sentences −1, on four fifths of the pairs. On the other fifth it is right if the metaphor
-# outscores its twin. Twins share words, so a pair is never divided between training and test.
+# Here is one pair, with what the probe is given of it and what each method made of it. An outcome of 1 means
+# that the method found the metaphor. The probe was trained on other pairs.
 
 # %%
-pairs = run.corpora[0].items.pivot(index="set", columns="label", values="sentence")
-if len(pairs) >= 20 and not run.stored_only:
-    metaphors, literals = (run.model.hidden_states(pairs[label]).layers for label in ("metaphor", "literal"))
-    _, layers, width = metaphors.shape
-    metaphors, literals = metaphors[:, layers // 2], literals[:, layers // 2]
-
-    test = np.arange(len(pairs)) % 5 == 0
-    probe = make_pipeline(StandardScaler(), Ridge(alpha=width))
-    probe.fit(np.r_[metaphors[~test], literals[~test]], np.repeat([1, -1], (~test).sum()))
-    right = probe.predict(metaphors[test]) > probe.predict(literals[test])
-    print(f"At layer {layers // 2}, the probe is right in {right.sum()} of {len(right)} unseen pairs.")
+pair = twins(run.corpora[0]).head(1)
+print(*pair.iloc[0], sep="\n")
+if not run.stored_only:
+    _, _, depth, width = pair_states(run.model, pair)[0].shape
+    print(f"\nEach sentence gives the probe {width:,} numbers in each of {depth} layers.")
+own = results[(results["data"] == run.corpora[0].name) & (results["set"] == pair.index[0])]
+page.table(own.set_index("method")[["outcome"]], "The outcomes for this pair", {"outcome": "{:.2g}"})
 
 # %% [markdown]
 # ## Layer by layer
 #
-# `ml.linear_probe` does that for every layer, in five folds, so that each pair is tested once. Layer 0 is the
-# word's own embedding, which twins may share: a tie counts as a half.
+# Layer 0 is the last word's own embedding, which twins may share. Twins that share it tie.
 
-# %%
+# %% tags=["hide-input"]
 by_layer = summary[summary["method"].str.startswith("layer ")]
 by_layer = by_layer.assign(
     layer=by_layer["method"].str[6:].astype(int), corpus=by_layer["data"].map(run.titles)
@@ -108,22 +314,14 @@ if len(by_layer):
 # %% [markdown]
 # ## The probe beside its rivals
 #
-# The best of these layers would flatter the probe, since it was picked by the test. So each fold picks its
-# layer from its training pairs alone, and the result is `probe`. These are the other methods:
-#
-# - `static` is the same probe on the mean of the sentence's token embeddings, which know nothing of context.
-# - `shuffled` swaps each pair's labels at random. It should be at chance.
-# - `transfer` and `transfer_static` are trained on another corpus.
-# - `perplexity` takes the sentence that is the more surprising, as in {doc}`RQ1 </rq1/perplexity>`.
-# - `forced` asks the `question` about a sample of the pairs, in both orders.
+# The forced choice rests on the pairs that the model was asked about, and the other methods on all pairs.
 
-# %%
-main = trials[~trials["method"].str.startswith("layer ")]
-accuracy = [
-    (run.titles[name], method, *ml.clustered_proportion(rows["outcome"], rows["set"], 0.5))
-    for (name, method), rows in main.groupby(["data", "method"], sort=False)
-]
-accuracy = pd.DataFrame(accuracy, columns=["corpus", "method", "value", "low", "high", "p", "pairs"])
+# %% tags=["hide-input"]
+main = results[~results["method"].str.startswith("layer ")]
+accuracy = summary.query("measure == 'accuracy' and (group == 'all' or method == 'forced')")
+accuracy = accuracy[accuracy["method"].isin(main["method"])].rename(columns={"n": "pairs"})
+accuracy = accuracy.assign(corpus=accuracy["data"].map(run.titles))
+accuracy = accuracy[["corpus", "method", "value", "low", "high", "p", "pairs"]].reset_index(drop=True)
 formats = dict.fromkeys(["value", "low", "high"], "{:.1%}") | {"p": page.p_value}
 page.table(accuracy, "Accuracy and its 95% interval", formats)
 dots = charts.estimates(accuracy, "method", "Accuracy", "corpus", reference=0.5, percent=True)
@@ -137,6 +335,6 @@ page.browse(wide.filter(["probe", "static", "transfer", "perplexity", "forced"])
 # ## Provenance
 
 # %%
-page.provenance(run, trials)
+page.provenance(run, results)
 if save:
     run.save(summary)

@@ -1,9 +1,8 @@
 from .clustered import cluster_permutation_test as cluster_permutation_test
+from .control import first_coefficient as first_coefficient
 from .control import slope as slope
 from .effects import mean_test as mean_test
 from .effects import proportion_gap as proportion_gap
-from .control import first_coefficient as first_coefficient
-from .effects import mean_test as mean_test
 from .effects import rank_sum_test as rank_sum_test
 from .effects import ratio_of_means as ratio_of_means
 from .effects import ratio_of_medians as ratio_of_medians

@@ -30,6 +30,7 @@ from .contract import Parameters as Parameters
 from .contract import naming_sets as naming_sets
 from .contract import outcomes_of as outcomes_of
 from .method import Storage as Storage
+from .scoring import cached_probe as cached_probe
 from .scoring import quantile_rows as quantile_rows
 from .scoring import scoring_notes as scoring_notes
 from .wordings import Wording as Wording

@@ -1,7 +1,9 @@
-"""The scores of a corpus's sentences: whole, by token and by word."""
+"""The scores of a corpus's sentences: whole, by token and by word, and a probe's of their hidden states."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,11 @@ import pandas as pd
 from metaphorlib.corpora.corpus import KINDS, LABELS, Corpus, after
 from metaphorlib.errors import ItemError, MetaphorlibError
 from metaphorlib.models.base import Model
+from metaphorlib.models.cache import key_of
 from metaphorlib.models.words import Span
 from metaphorlib.stats.estimates import Estimate
+from metaphorlib.stats.probe import Probed, linear_probe
+from metaphorlib.studies.checksums import Reach
 from metaphorlib.studies.contract import naming_sets
 
 _QUANTILES = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
@@ -90,6 +95,27 @@ def quantile_rows(trials: pd.DataFrame) -> list[tuple[str, str, Estimate]]:
             for measure, share in _QUANTILES.items():
                 rows.append((label, measure, Estimate(float(np.quantile(scores, share)), n=scores.size)))
     return rows
+
+
+def cached_probe(model: Model, pairs: np.ndarray, tested: np.ndarray | None = None) -> Probed:
+    """Return `linear_probe(pairs, tested)`, which is fitted once and then kept in the model's cache.
+
+    The key has every number of the states, the probe's code and settings, and scikit-learn's version. So a
+    change to any of them fits a new probe. A dry run's states are placeholders, and are refused.
+    """
+    if model.pending is not None:
+        raise MetaphorlibError("A dry run has no states to fit a probe to. Skip it if model.pending is set.")
+    code = Reach([linear_probe], linear_probe.__globals__, ()).checksum
+    arrays = [pairs] if tested is None else [pairs, tested]
+    states = [(one.shape, str(one.dtype), hashlib.sha256(one.tobytes()).hexdigest()) for one in arrays]
+    key = key_of("probe", states, code, version("scikit-learn"))
+    kept = model.cache.get([key]) if model.cache else {}
+    if key in kept:
+        return Probed(*map(np.array, kept[key]))
+    probed = linear_probe(pairs, tested)
+    if model.cache:
+        model.cache.put(model.name, {key: [array.tolist() for array in probed]})
+    return probed
 
 
 @contextmanager

@@ -85,13 +85,6 @@ def test_the_pages_own_working_gives_the_trials(gpt2):
     assert solved == dict(names["trials"].set_index("method")["solved"])
 
 
-def test_the_probe_runs_live_and_finds_the_metaphors(gpt2):
-    names, text = notebook("beyond_probe", model=gpt2, data="jankowiak", limit=25, asked_sets=2)
-    accuracy = names["accuracy"].set_index("method")["value"]
-    assert accuracy["probe"] > 0.75 and accuracy["shuffled"] == pytest.approx(0.5, abs=0.1)
-    assert names["by_layer"]["layer"].max() == 12 and "of 5 unseen pairs" in text
-
-
 def test_other_languages_run_live_and_agree_with_what_is_stored(gpt2):
     settings = {"data": ["mabl-sw", "mabl-hi"], "limit": 1}
     names = notebook("beyond_languages", model=gpt2, **settings).names

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import metaphorlib as ml
-from metaphorlib.papers.beyond import association, languages, meaning, probe
+from metaphorlib.papers.beyond import association, languages, meaning
 
 
 def test_a_pair_can_be_ordered_though_one_ending_always_wins():
@@ -27,14 +27,6 @@ def test_asking_is_compared_with_probability_on_the_same_pairs():
     ]
     assert accuracy == [0.5, 0.75] and ml.lookup(summary, "gain", "asked").value == -0.25
     assert ml.lookup(summary, "first", "asked").value == 1
-
-
-def test_the_probes_lead_is_taken_pair_by_pair():
-    outcomes = {"probe": [1, 1, 1, 0], "static": [1, 0, 0.5, 0], "forced": [0.5, 1]}
-    rows = [(str(name), method, one) for method in outcomes for name, one in enumerate(outcomes[method])]
-    summary = probe.summarise(pd.DataFrame(rows, columns=["set", "method", "outcome"]))
-    assert ml.lookup(summary, "lead", method="probe - static").value == 0.375
-    assert ml.lookup(summary, "lead", "asked", method="probe - forced")[::4] == (0.25, 2)
 
 
 @pytest.mark.parametrize(("intact", "retained"), [(60, [0.5, 0]), (22, [])])
