@@ -1,19 +1,26 @@
-"""What a run found, in sentences that stay true for any model."""
+"""What a page says of a model's answers: how many could not be read, and whether it has a favourite."""
 
 import pandas as pd
 
 from metaphorlib.models.messages import PROMPT_CUT
 from metaphorlib.page.notices import few_sets
 from metaphorlib.page.numbers import p_value, percent
-from metaphorlib.page.prose import say, warn
+from metaphorlib.page.prose import method_in_words, say, warn
 from metaphorlib.page.tables import table
 from metaphorlib.page.thoughts import show_thoughts
-from metaphorlib.stats.estimates import ALPHA, Estimate
+from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.asking import cut_off_thinking
 from metaphorlib.studies.run import Run
 
-METHODS = {"generated": "Written answers", "forced": "Forced choice", "perplexity": "Lowest perplexity"}
-ENDINGS = {"stop": "finished", "length": "cut off", "refusal": "refused", "null": "no content"}
+_READING_COLUMNS = {
+    "unparsed": "Unparsed",
+    "accuracy": "Accuracy, unparsed as wrong",
+    "accuracy_parsed": "Accuracy, unparsed left out",
+    "cut_off": "Cut off",
+    "cut_off_thinking": "Cut off while thinking",
+    "refused": "Refused",
+    "null": "No content",
+}
 # Why a written answer may be unparsed: the words for one and for several, and the remedy.
 _CAUSES = {
     "thinking": (
@@ -41,34 +48,26 @@ _CAUSES = {
 
 
 def habit(run: Run, summary: pd.DataFrame, measure: str) -> None:
-    """Say which answer a model gave most often, and whether luck explains it, from rows that test shares."""
+    """Say which answer a model gave most often, and whether luck explains it.
+
+    `measure` names the summary's rows that test each answer's share, such as `position_chosen`.
+    """
     rows = summary[(summary["measure"] == measure) & ~summary["group"].isin(["illegal", "incomplete"])]
     for (data, method), shares in rows.groupby(["data", "method"], sort=False):
-        words = "the commonest is {}, in {}".format(*favourite(shares)) if shares["value"].any() else "none"
-        say("*{data}, {how}:* {words}.", data=run.titles[data], how=METHODS[method].lower(), words=words)
-
-
-def unread_answers(run: Run, trials: pd.DataFrame, summary: pd.DataFrame, unread: pd.Series) -> None:
-    """Show how many written answers could not be read and why, given which trials those are."""
-    if "accuracy_parsed" in set(summary["measure"]):
-        shares = reading_table(summary, run.titles)
-        table(shares, "Written answers, with and without the unparsed", dict.fromkeys(shares, "{:.1%}"))
-    explain_missing_choice(trials, bool(run.recorded))
-    warn_of_limits(trials, unread)
-
-
-def against_chance(accuracy: Estimate, chance: float) -> str:
-    """An accuracy, its interval and its test, in words."""
-    if pd.isna(accuracy.p):
-        return f"{percent(accuracy)}, which rests on one set and cannot be tested"
-    side = "above" if accuracy.value > chance else "below"
-    verdict = f"is {side}" if accuracy.p < ALPHA else "cannot be told from"
-    return f"{percent(accuracy)}, which {verdict} chance ({p_value(accuracy.p)})"
+        words = "none"
+        if shares["value"].any():
+            answer, how_often = favourite(shares)
+            words = f"the commonest is {answer}, in {how_often}"
+        how = method_in_words(method).lower()
+        say("*{data}, {how}:* {words}.", data=run.titles[data], how=how, words=words)
 
 
 def favourite(shares: pd.DataFrame) -> tuple[str, str]:
-    """The group with the largest of these summary rows' shares, and a judgement of it in words."""
-    top = shares.loc[shares["value"].idxmax()]
+    """Return the group with the largest share among these rows of a summary, and that share in words."""
+    top, even = shares.loc[shares["value"].idxmax()], 1 / len(shares)
+    how_often = f"{top['value']:.1%} of answers"
+    if round(top["value"], 3) <= round(even, 3):
+        return top["group"], f"{how_often}, which is no more than an even split"
     # It was picked for being the largest, so its p-value is multiplied by the number of rivals.
     p = top["p"] * len(shares)
     if pd.isna(p):
@@ -77,37 +76,21 @@ def favourite(shares: pd.DataFrame) -> tuple[str, str]:
         judgement = f"is more than luck explains ({p_value(p)})"
     else:
         judgement = f"could be luck, since answers that ignore the order can fall this way ({p_value(p)})"
-    even = f"An even split would give {1 / len(shares):.1%}"
-    if round(top["value"], 3) <= round(1 / len(shares), 3):
-        return top["group"], f"{top['value']:.1%} of answers, which is no more than an even split"
-    return top["group"], f"{top['value']:.1%} of answers. {even}, and the excess {judgement}"
+    return top["group"], f"{how_often}. An even split would give {even:.1%}, and the excess {judgement}"
 
 
-def explain_missing_choice(trials: pd.DataFrame, recorded: bool) -> None:
-    """Say why there is no forced choice, if there is none."""
-    if "forced" not in set(trials["method"]):
-        say(
-            "There is no {term}`forced choice` here: it needs the probabilities of answers that the model "
-            "did not give, which {source}.",
-            source="recorded outputs do not provide"
-            if recorded
-            else "a server provides only for single letters or digits, and only if it sends top_logprobs",
-        )
+def unread_answers(run: Run, trials: pd.DataFrame, summary: pd.DataFrame, unread: pd.Series) -> None:
+    """Show how many answers could not be read, and why. `unread` is true for those trials.
 
-
-def warn_of_limits(trials: pd.DataFrame, unread: pd.Series) -> None:
-    """Warn of few sets, of `unread` trials that are the budget's or server's doing, and of thoughts."""
-    few_sets(trials.groupby("data")["set"].nunique().min())
-    written = trials["method"] == "generated"
-    thinking = cut_off_thinking(trials, "answer" if "answer" in trials else "response")
-    prompt_cut = trials.get("omitted", trials["finish"]).astype(str).str.contains(PROMPT_CUT, na=False)
-    causes = trials["finish"].astype(object).mask(thinking, "thinking").mask(prompt_cut, "prompt")
-    for cause, (one, several, remedy) in _CAUSES.items():
-        if count := (unread & written & (causes == cause)).sum():
-            words = f"{one}, and counts" if count == 1 else f"{several}, and count"
-            text = f"Of {{written:,}} written answers, {{count:,}} {words} as unparsed. {remedy}"
-            warn(text.rstrip(), written=written.sum(), count=count)
+    It also warns of a corpus with few sets, and lists any thoughts that came before the answers.
+    """
+    if "accuracy_parsed" in set(summary["measure"]):
+        _show_reading_table(summary, run.titles)
     forced = unread[trials["method"] == "forced"]
+    if forced.empty:
+        _explain_no_forced_choice(run)
+    few_sets(trials.groupby("data")["set"].nunique().min())
+    _warn_of_unparsed(trials, unread)
     if forced.any():
         warn(
             "The forced choice is missing in {count:,} of its {trials:,} trials ({share}), which are left "
@@ -120,19 +103,39 @@ def warn_of_limits(trials: pd.DataFrame, unread: pd.Series) -> None:
     show_thoughts(trials)
 
 
-def reading_table(summary: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
-    """A row per corpus: how much of what the model wrote could be read, and the accuracy either way."""
-    columns = {
-        "unparsed": "Unparsed",
-        "accuracy": "Accuracy, unparsed as wrong",
-        "accuracy_parsed": "Accuracy, unparsed left out",
-        "cut_off": "Cut off",
-        "cut_off_thinking": "Cut off while thinking",
-        "refused": "Refused",
-        "null": "No content",
-    }
+def _show_reading_table(summary: pd.DataFrame, titles: dict[str, str]) -> None:
+    """Show, for each corpus, how much of what the model wrote could be read, and the accuracy either way."""
     written = summary.query("method == 'generated' and group == 'all'")
     shares = written.pivot(index="data", columns="measure", values="value").reindex(list(titles))
-    shown = shares[[measure for measure in columns if measure in shares]]
-    shown = shown.loc[:, shown.any() | ~shown.columns.isin(["refused", "null"])]
-    return shown.rename(index=titles, columns=columns).rename_axis(index="Corpus", columns=None)
+    shares = shares.filter(list(_READING_COLUMNS))
+    never = [measure for measure in ("refused", "null") if measure in shares and not shares[measure].any()]
+    shares = shares.drop(columns=never).rename(index=titles, columns=_READING_COLUMNS)
+    shares = shares.rename_axis(index="Corpus", columns=None)
+    table(shares, "Written answers, with and without the unparsed", dict.fromkeys(shares, "{:.1%}"))
+
+
+def _explain_no_forced_choice(run: Run) -> None:
+    """Say why a run has only written answers."""
+    if run.recorded:
+        source = "recorded outputs do not provide"
+    else:
+        source = "a server provides only for single letters or digits, and only if it sends top_logprobs"
+    say(
+        "There is no {term}`forced choice` here: it needs the probabilities of answers that the model "
+        "did not give, which {source}.",
+        source=source,
+    )
+
+
+def _warn_of_unparsed(trials: pd.DataFrame, unread: pd.Series) -> None:
+    """Warn of the written answers that are unparsed because of a budget of tokens or a server."""
+    written = trials["method"] == "generated"
+    thinking = cut_off_thinking(trials, "answer" if "answer" in trials else "response")
+    causes = trials["finish"].astype(object).mask(thinking, "thinking")
+    if "omitted" in trials:
+        causes = causes.mask(trials["omitted"].astype(str).str.contains(PROMPT_CUT, na=False), "prompt")
+    for cause, (one, several, remedy) in _CAUSES.items():
+        if count := (unread & written & (causes == cause)).sum():
+            words = f"{one}, and counts" if count == 1 else f"{several}, and count"
+            text = f"Of {{written:,}} written answers, {{count:,}} {words} as unparsed. {remedy}"
+            warn(text.rstrip(), written=written.sum(), count=count)

@@ -1,4 +1,8 @@
-"""Reading a model's free text as a careful person would. No rule depends on the model."""
+"""Reading a model's free text as a careful person would. No rule depends on the model.
+
+`read_labels` reads a label for each sentence, `read_option` the analogy that was chosen, and `read_choice`
+the answer to any question with numbered options. The patterns match text that is in lower case.
+"""
 
 import re
 import unicodedata
@@ -10,8 +14,7 @@ from typing import NamedTuple
 
 from metaphorlib.models.messages import split_thoughts
 
-UNREAD = "?"
-
+# Quotation marks and emphasis, but not the apostrophe inside a word.
 _MARKUP = re.compile(r"[\"“”‘*_`]|'(?:(?!\w)|(?<!\w'))")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _ORDINAL = "|".join(_ORDINALS)
@@ -27,11 +30,13 @@ _SUPPOSING = re.compile(
 # What follows a mere possibility: "literal?", or "1 or" and little more.
 _UNDECIDED = re.compile(r"\?|,? or(?: an?| maybe| perhaps| option)?(?: \d|(?: \w+)?\Z)")
 
+# For `read_labels`.
 # "Sentence 2", "2)", "2." or "the second sentence".
 _SENTENCE = (
     r"(?:(?<![a-z])sentence ?[#(]?[1-9](?!\d)|(?<![\w.,])[1-9](?=\)|[.:](?!\d)| -| is\b)"
     rf"|\b(?:{_ORDINAL}) (?:sentence|one)\b)"
 )
+# The word at the start of a reply or after "2) is", where a label is due.
 _IN_PLACE_OF_LABEL = re.compile(rf"(?P<lead>(?:\A|\d\)? is ){_ARTICLE})(?P<word>[a-z]{{4,}})")
 _NOT_GIVEN = re.compile(
     # Denied: "not a literal statement", "neither literal nor a metaphor".
@@ -41,36 +46,47 @@ _NOT_GIVEN = re.compile(
     # A form left blank: "Literal:" and then "Metaphor:".
     rf"|(?:{_LABEL}:\s*){{2,}}"
 )
+# A label that heads its sentence ("Literal: 2"), the name of a sentence, or a label by itself.
 _STATEMENT = re.compile(
     rf"\b(?:(?P<heading>{_LABEL})(?: sentence| one)?(?: is:?| ?[:=-])\s*(?:the )?"
     rf"(?P<named>{_SENTENCE}|[1-9]\b)(?![):]? (?:is\b|{_ARTICLE}{_LABEL}))"
     rf"|(?P<sentence>{_SENTENCE})|(?P<label>{_LABEL}))"
 )
+# The filler between a sentence and a label that is plainly said of it: "is clearly an example of".
 _LINK = re.compile(
     r"(?:[^\w?]|\b(?:is|an?|the|it|its|this|that|which|but|also|clearly|can be|considered|example|of)\b)*"
 )
+# Any words on that sentence's line, as long as they end in "is" or a colon.
 _PREDICATE = re.compile(rf"[^\n]{{0,200}}(?:(?<!which) is|[:-]) {_ARTICLE}")
 
+# For `read_option`.
 # "3" at the start of a line, "option 3", "#3", "3)" or "the third option".
 _OPTION = (
     r"(?:^[^\w\n]{0,9}\d{1,9}\b|(?:\b(?:option|number|choice)\W{0,4}|#|boxed\{)\d{1,9}\b"
     rf"|(?<![\w.])\d\)|\b(?:{_ORDINAL}) (?:option|choice|one)\b)"
 )
 _MENTION = re.compile(_OPTION, re.MULTILINE)
+# "The answer is 3".
 _VERDICT = re.compile(
     r"\b(?:answer(?: is| would be|:)|(?:analogy|option|choice)(?: here)?(?: is| would be))"
     rf"\W{{1,9}}(?:the )?({_OPTION}|\d{{1,9}}\b)"
 )
+# "Not option 1", or "1 is wrong".
 _DENIED_OPTION = re.compile(
     r"(?:\bnot|n't) (?:option |number )?\(?\d\b\)?|\b(?:option )?\d\)?(?:, but it)? is (?:wrong|incorrect)"
 )
+# "1 or 2".
 _EITHER_OPTION = re.compile(r"\b(?:option )?(\d)\)?,? or (?:option )?\(?(?!\1)\d\b\)?")
+# A reply that opens by going through the list: a line on option 1, and then one on option 2.
 _LISTING = re.compile(r"\W*(?:option )?1\b[.)]?[^.\n]*\.?\n\W*(?:option )?2\b")
 
+# For `read_choice`.
+# A whole number, with any mark before it ("option 2", "#2") and any bracket after it.
 _NUMBER = (
     r"(?P<mark>\b(?:option|number|choice)\W{0,4}|#|boxed\{)?"
     r"(?<![a-z\d])(?<!\d[.,])(?P<number>\d{1,9})(?![a-z\d]|[.,]\d)(?P<bracket>\))?"
 )
+# "The second option".
 _BY_ORDINAL = re.compile(rf"\b(?:the )?(?:{_ORDINAL}) (?:option|choice|one)\b")
 # The numbers of the opening line and of a line like it soon after, as when a reply goes through the list.
 _TWO_LINES = re.compile(r"\W*+(option |)(\d{1,2})\b[^\n]*+\n++(?:[^\n]++\n++)??[^\w\n]{0,9}\1(\d{1,2})\b")
@@ -78,13 +94,16 @@ _TWO_LINES = re.compile(r"\W*+(option |)(\d{1,2})\b[^\n]*+\n++(?:[^\n]++\n++)??[
 _STEP = re.compile(r"\.? (?:first|let|analy[sz]e|identify|consider|read|understand)\b")
 # A word straight after a number makes it a count ("4 options"), in the scripts that have spaces.
 _END_OF_CLAUSE = re.compile(r"\Z|[^ -]| [^\w\s]| (?:because|since|as|it)\b")
+# What joins the items of a list: a line break, punctuation, or a short word in any language ("oder").
 _JOINING = re.compile(r"\.?\n| ?[,/&、-] ?|,? (?:or|and) | ?(?!(?:as|so|but|not) )[^\W\d]{1,4} ?")
+# What stands before or after an option that is chosen: "I choose 2", or "2 is correct".
 _VERDICT_BEFORE = re.compile(
     r"(?:\b(?:answer|option|choice|number|analogy)(?: here)? (?:is|would be|must be|should be)"
     r"|\b(?:answer:|choice:|choose|pick|select|go with)|\\)\W{0,9}\Z"
 )
 _VERDICT_AFTER = re.compile(rf" (?:(?:is|seems|would be) {_ARTICLE}(?:correct|right|best|answer)|fits)\b")
 _FINAL = re.compile(r"\bfinal (?:answer|choice)(?: is)?\W{0,9}\Z")
+# What stands before or after an option that is rejected: "not 1", or "1 is wrong".
 _REJECTED_BEFORE = re.compile(
     r"(?:\b(?:not|neither|nor|than|unlike|except|nicht|pas|non|niet|não|no es|не)|n't|不是) ?\(?\Z"
 )
@@ -102,18 +121,22 @@ def read_labels(answer: str, sentences: Sequence[str], *, cut_off: bool = False)
     or after its label, and the first label that it is given counts. None is inferred by elimination.
     An answer that was `cut_off` may still have been thinking aloud, so only a label that it states
     outright counts.
+
+    >>> read_labels(" a metaphor. Sentence 2) is hard to say.", ["Time is a thief.", "Al is a thief."])
+    'M?'
     """
     names = {_plain(text).rstrip(".!? "): f"sentence {number}" for number, text in enumerate(sentences, 1)}
     text = _replace_quotations(_plain(answer), names)
-    text = _NOT_GIVEN.sub(" ", _IN_PLACE_OF_LABEL.sub(_respelt, text))
+    text = _NOT_GIVEN.sub(" ", _IN_PLACE_OF_LABEL.sub(_mend_label, text))
 
+    # A bare list, such as "metaphor, literal and anomalous", labels the sentences in their order.
     words = [word for word in re.findall(r"\w+", text) if word not in ("a", "an", "the", "and")]
     if len(words) == len(sentences) and set(words) <= set(_LABELS):
         return "".join(word[0].upper() for word in words)
 
     numbers = range(1, len(sentences) + 1)
     given: dict[int, str] = {}
-    subject: int | None = 1
+    subject: int | None = 1  # the sentence that was named last, at first by the prompt's cue
     subject_ends = 0
     for match in _STATEMENT.finditer(text):
         if cut_off and not match["sentence"] and not _stated_outright(match, subject_ends):
@@ -127,7 +150,7 @@ def read_labels(answer: str, sentences: Sequence[str], *, cut_off: bool = False)
             given.setdefault(subject, match["label"])
         if given.keys() >= set(numbers):
             break
-    return "".join(given.get(number, UNREAD)[0].upper() for number in numbers)
+    return "".join(given.get(number, "?")[0].upper() for number in numbers)
 
 
 def read_option(answer: str, options: Sequence[str], *, cut_off: bool = False) -> int | None:
@@ -137,23 +160,34 @@ def read_option(answer: str, options: Sequence[str], *, cut_off: bool = False) -
     pair of terms. The first one named in the opening line counts. Failing that, or if the answer
     opens by going through the list, its last verdict counts, or else the only option that it names.
     An answer that was `cut_off` counts only if it states its choice, as in `read_choice`.
+
+    >>> options = ["cub is to bear what pup is to dog", "cub is to bear what oar is to boat"]
+    >>> read_option(" not option 2, because pup is to dog fits.", options)
+    1
     """
     text = _plain(answer).lstrip(" :\n")
     plain = [_plain(option).rstrip(". ") for option in options]
+    # The whole answer may be the beginning of an option that it quotes.
     begun = [number for number, option in enumerate(plain, 1) if text and option.startswith(text)]
+    if begun:
+        return _the_only(begun)
+
     quotations: dict[str, str] = {}
     for number, option in enumerate(plain, 1):
-        quotations |= {option: f"option {number}", option.rpartition(" what ")[2]: f"option {number}"}
+        second_pair = option.rpartition(" what ")[2]
+        quotations[option] = quotations[second_pair] = f"option {number}"
     text = _replace_quotations(text, quotations)
-    if cut_off and not begun:
+    if cut_off:
         return read_choice(text, options, cut_off=True)
 
+    # "1 or 2" becomes an option that does not exist, so that neither is taken for the choice.
     text = _DENIED_OPTION.sub(" ", _EITHER_OPTION.sub("option 0", text))
-    text = text[max(text.rfind("final answer"), 0) :].replace("final answer", "\nanswer")
+    if "final answer" in text:
+        text = "\nanswer" + text.rpartition("final answer")[2]
     opening = [] if _LISTING.match(text) else _MENTION.findall(text.partition("\n")[0])
     named = opening[:1] or _VERDICT.findall(text)[-1:] or _MENTION.findall(text)
-    chosen = set(begun or map(_number, named))
-    return chosen.pop() if len(chosen) == 1 and 1 <= min(chosen) <= len(options) else None
+    chosen = _the_only(_number(reference) for reference in named)
+    return chosen if chosen in range(1, len(options) + 1) else None
 
 
 def read_choice(
@@ -171,14 +205,16 @@ def read_choice(
     """
     mentions = list(_mentions(answer, options, cut_off, cue, first))
     stated = [one for one in mentions if one.stated]
-    ranks = [[one for one in stated if one.final][-1:], [one for one in stated if one.by_number]]
+    final = [one for one in stated if one.final]
+    # The strongest kind of evidence that the answer holds decides, even if it is ambiguous.
+    evidence = [final[-1:], [one for one in stated if one.by_number]]
     if cut_off:
-        ranks.append(stated)
+        evidence.append(stated)
     else:
-        ranks += [[one for one in mentions if one.by_number or one.stated or one.stands_alone], mentions]
-    for rank in ranks:
-        if any(one.stated or one.stands_alone for one in rank):
-            return _the_only(one.place for one in rank)
+        evidence += [[one for one in mentions if one.by_number or one.stated or one.stands_alone], mentions]
+    for group in evidence:
+        if any(one.stated or one.stands_alone for one in group):
+            return _the_only(one.place for one in group)
     return None
 
 
@@ -189,13 +225,13 @@ def only_weighed(text: str, start: int, end: int) -> bool:
 
 
 class _Mention(NamedTuple):
-    """An option that a reply names. Its `place` is None if that could be either of two options, or none."""
+    """An option that a reply names."""
 
-    place: int | None
-    by_number: bool
-    stated: bool
-    final: bool
-    stands_alone: bool
+    place: int | None  # None if it could be either of two options, or none
+    by_number: bool  # named by its number, and not by its text
+    stated: bool  # given as the answer: at the start of the reply, or in a verdict
+    final: bool  # stated after "final answer"
+    stands_alone: bool  # clearly the name of an option, and not a count or a passing word
 
 
 def _mentions(answer: str, options: Sequence[str], cut_off: bool, cue: str, first: int) -> Iterator[_Mention]:
@@ -204,11 +240,7 @@ def _mentions(answer: str, options: Sequence[str], cut_off: bool, cue: str, firs
     texts = [_normal(option).rstrip(".。") for option in options]
     places = {text: place if texts.count(text) == 1 else None for place, text in enumerate(texts, 1) if text}
     text = _BY_ORDINAL.sub(lambda found: f"option {_number(found[0]) + first - 1}", _normal(answer))
-    worded = sorted((one for one in places if not one.isdecimal()), key=len, reverse=True)
-    quotation = rf"(?<![a-z\d])(?:{'|'.join(map(re.escape, worded)) or '(?!)'})(?![a-z\d])"
-    matches = list(
-        re.finditer(rf"(?P<text>{quotation})|{_NUMBER}(?:[ .:,(-]{{1,3}}(?P<echo>{quotation}))?", text)
-    )
+    matches = _numbers_and_quotations(text, places)
     lines = _TWO_LINES.match(text)
     is_list = lines and int(lines[3]) == int(lines[2]) + 1
     cue = _normal(cue).rstrip(": ")
@@ -230,13 +262,23 @@ def _mentions(answer: str, options: Sequence[str], cut_off: bool, cue: str, firs
             stated = stated or bool(follows_verdict)
             alone = alone or bool(match["mark"] and (opens or re.match(r"[^\n]*[.!]", after)))
             if not stated and int(match["number"]) not in numbers and match["number"] not in places:
-                continue
+                continue  # This number names no option.
             if cut_off and match.end("number") == len(text) and int(match["number"] + "0") in numbers:
-                place = None
+                place = None  # The cut may have fallen inside "10".
         neighbours = matches[max(index - 1, 0) : index + 2]
         if only_weighed(text, *match.span()) or _is_one_of_several(match, neighbours):
             stated = alone = False
-        yield _Mention(place, not match["text"], stated, stated and bool(_FINAL.search(before)), alone)
+        final = stated and bool(_FINAL.search(before))
+        yield _Mention(place, by_number=not match["text"], stated=stated, final=final, stands_alone=alone)
+
+
+def _numbers_and_quotations(text: str, options: Iterable[str]) -> list[re.Match[str]]:
+    """Find each option's `text` in a reply, and each `number` with any `echo` of an option after it."""
+    worded = sorted((one for one in options if not one.isdecimal()), key=len, reverse=True)
+    any_option = "|".join(map(re.escape, worded)) or "(?!)"  # The latter matches nothing.
+    quotation = rf"(?<![a-z\d])(?:{any_option})(?![a-z\d])"
+    pattern = rf"(?P<text>{quotation})|{_NUMBER}(?:[ .:,(-]{{1,3}}(?P<echo>{quotation}))?"
+    return list(re.finditer(pattern, text))
 
 
 def _place_of_number(
@@ -270,11 +312,13 @@ def _stated_outright(match: re.Match[str], subject_ends: int) -> bool:
 
 
 def _around(match: re.Match[str]) -> tuple[str, str]:
+    """Return the text just before a match, and the text just after it."""
     start, end = match.span()
     return match.string[max(start - _NEARBY, 0) : start], match.string[end : end + _NEARBY]
 
 
 def _the_only(places: Iterable[int | None]) -> int | None:
+    """Return the place on which all these agree, or None if they differ or there are none."""
     distinct = set(places)
     return distinct.pop() if len(distinct) == 1 else None
 
@@ -286,7 +330,7 @@ def _normal(text: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _plain(text: str) -> str:
-    """Lower case, without a reasoning model's thoughts, quotation marks, emphasis or runs of spaces."""
+    """Return a text in lower case, without thoughts, quotation marks, emphasis or runs of spaces."""
     spoken = split_thoughts(text).answer.casefold().replace("’", "'")
     bare = _MARKUP.sub("", spoken)
     return "\n".join(" ".join(line.split()) for line in bare.split("\n")).strip()
@@ -299,15 +343,17 @@ def _replace_quotations(text: str, names: Mapping[str, str]) -> str:
     return text
 
 
-def _respelt(match: re.Match[str]) -> str:
-    """Where a label is due, mend one that is misspelt or that the answer's end cut off."""
+def _mend_label(match: re.Match[str]) -> str:
+    """Mend a label that is misspelt or that the answer's end cut off, and leave any other word as it is."""
     word = match["word"]
     if word in _LABELS or word.endswith(("ly", "ry")):
         return match[0]
     begun = [label for label in _LABELS if label.startswith(word) and match.end() == len(match.string)]
-    return match["lead"] + next(iter(begun or get_close_matches(word, _LABELS, cutoff=0.75)), word)
+    candidates = begun or get_close_matches(word, _LABELS, cutoff=0.75)
+    return match["lead"] + candidates[0] if candidates else match[0]
 
 
 def _number(reference: str) -> int:
+    """Return the number in a reference such as "option 2" or "the second one"."""
     found = re.findall(rf"\d+|{_ORDINAL}", reference)[0]
     return _ORDINALS.index(found) + 1 if found in _ORDINALS else int(found)
