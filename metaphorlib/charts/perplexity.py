@@ -17,7 +17,7 @@ _SURPRISAL = alt.Scale(domain=[0, 20], range=["#FFFBE6", "#F2793D"], interpolate
 
 
 def tokens(scored: pd.DataFrame) -> alt.LayerChart:
-    """A set's sentences side by side, a box per token, from `score_tokens`. A menu chooses the set.
+    """Draw a set's sentences side by side, a box per token, from `score_tokens`. A menu chooses the set.
 
     What is read but not scored is grey. Sentences that share their last word are lined up at the end.
     """
@@ -54,7 +54,7 @@ def tokens(scored: pd.DataFrame) -> alt.LayerChart:
 
 
 def against_ratings(trials: pd.DataFrame) -> alt.Chart:
-    """A point for each rated sentence: its perplexity against its human figurativeness rating."""
+    """Plot a point for each rated sentence: its perplexity against its human figurativeness rating."""
     names = {"sentence": "Sentence", "label": "Class", "rating": "Rating", "perplexity": "Perplexity"}
     frame = trials.dropna(subset="rating")[list(names)].rename(columns=names).round(3)
     x = alt.X("Rating:Q", title="Human figurativeness rating").scale(zero=False).axis(tickCount=5)
@@ -77,10 +77,10 @@ def show_spread(trials: pd.DataFrame, medians: pd.DataFrame, title: str) -> None
 
 
 def _set_menu(scored: pd.DataFrame) -> alt.Parameter:
-    """The chosen set. If there are several, a menu names each by its metaphor."""
+    """Make the parameter that holds the chosen set. If there are several, a menu names their metaphors."""
     metaphors_first = scored.sort_values("label", key=lambda label: label != "metaphor", kind="stable")
     names = metaphors_first.drop_duplicates("set")
     short = names["sentence"].map(lambda sentence: textwrap.shorten(sentence, 40, placeholder="…"))
     labels = list(short.mask(short.duplicated(keep=False) | (short == "…"), names["sentence"]))
     menu = alt.binding_select(options=list(names["set"]), labels=labels, name="Set ")
-    return alt.param("chosen_set", names["set"].iloc[0], bind=menu if labels[1:] else alt.Undefined)
+    return alt.param("chosen_set", names["set"].iloc[0], bind=menu if len(labels) > 1 else alt.Undefined)

@@ -1,3 +1,5 @@
+import doctest
+
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 from metaphorlib.papers.paraphrase_prompts import read_letter
 from metaphorlib.paths import SOURCES
+from metaphorlib.studies import answers
 from metaphorlib.studies.answers import read_choice, read_labels, read_option
 
 SENTENCES = ["A deadline is a cliff.", "The literal truth is a cliff.", "Room 2) is a cliff."]
@@ -15,6 +18,10 @@ WORDS = {
     "M": ["a metaphor", "metaphoric", "metaphorical", "the “metaphor”"],
     "A": ["anomalous", "an anomaly", "the anomalous one", "'anomalous'"],
 }
+
+
+def test_the_examples_in_the_docstrings_give_what_they_show():
+    assert doctest.testmod(answers).failed == 0
 
 
 @pytest.mark.parametrize(
