@@ -32,7 +32,7 @@ class ItemError(MetaphorlibError):
 
 
 class PartialFailureError(ItemError):
-    """A server failed on this item, and has been asked all the others."""
+    """A server failed on this item, and has been sent all the others."""
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> MetaphorlibError:

@@ -12,6 +12,7 @@ from contextlib import closing
 import psutil
 import pytest
 import yaml
+from support.cache import cached_outputs
 from support.command import in_process, metaphorlib, small_book, start, table, wait_until
 from support.tiny import Tiny
 
@@ -37,9 +38,7 @@ def scoring(tiny, tmp_path, monkeypatch):
 
 
 def stored(tiny):
-    return {
-        key: value for key, value in OutputCache().of_model(str(tiny.folder)).items() if "logprobs" in value
-    }
+    return {key: value for key, value in cached_outputs(str(tiny.folder)).items() if "logprobs" in value}
 
 
 def assert_right(tiny, csv):

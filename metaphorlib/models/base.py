@@ -1,7 +1,4 @@
-"""What every model offers, with the cache wrapped around it.
-
-Checks of what callers pass to a model, each with a message that names the mistake.
-"""
+"""The interface of every model, with checks of its arguments and the cache wrapped around it."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -16,11 +13,11 @@ from metaphorlib.models.cache import CachedOutputs, numbered_as
 from metaphorlib.models.cache import Pending as Pending
 from metaphorlib.models.messages import Answer, Passage, Prompt, Question, Sampling, TokenScores
 from metaphorlib.models.options import OPERATIONAL, ModelOptions
-from metaphorlib.models.states import HiddenStates, Place, place_in, unpacked
+from metaphorlib.models.states import HiddenStates, StatesRequest, request_states, stack_states
 from metaphorlib.models.words import Span, Word, words_of
 
 Texts = Sequence[str | None] | None
-Joins = str | Texts
+Separators = str | Texts
 Ability = Literal["score", "generate", "choose", "states"]
 
 _ABILITY_IN_WORDS = {
@@ -33,7 +30,13 @@ _GREEDY = Sampling(1, 0.0, 0, ())
 
 
 class Model(CachedOutputs):
-    """A language model, as returned by `load_model`. Every output is cached on disk."""
+    """A language model, as returned by `load_model`. Every output is cached on disk.
+
+    The examples of its methods use this model:
+
+    >>> import metaphorlib as ml
+    >>> model = ml.load_model("distilbert/distilgpt2")
+    """
 
     # A subclass gives `_identity`, and `_score`, `_generate`, `_choose` or `_states` for each ability.
     # Those yield batches of results by the request's index, in any order.
@@ -56,14 +59,18 @@ class Model(CachedOutputs):
         return f"<{self.architecture} model {self.name}>"
 
     def perplexity(
-        self, texts: Sequence[str], contexts: Texts = None, *, separator: Joins = None
+        self, texts: Sequence[str], contexts: Texts = None, *, separator: Separators = None
     ) -> list[float]:
-        """One perplexity per text: e to the mean surprisal, in nats, of its scored tokens.
+        """Return one perplexity per text: e to the mean surprisal, in nats, of its scored tokens.
 
         A causal model scores the first token after a start token, unless `score_first_token` is false.
         With `contexts`, each text is scored given its context. Encoder-decoders need them. An empty context
         is the start of a text, whose first token then always counts. `separator` goes between context and
         text, and may be a list with one for each. Give "" for none; the default is a space if there is none.
+
+        >>> metaphor, literal = model.perplexity(["cliff.", "date."], contexts=["A deadline is a"] * 2)
+        >>> metaphor > literal
+        True
         """
         return [
             math.exp(-fmean(logprob for logprob in scores.logprobs if logprob is not None))
@@ -71,12 +78,19 @@ class Model(CachedOutputs):
         ]
 
     def surprisal(
-        self, texts: Sequence[str], contexts: Texts = None, *, separator: Joins = None
+        self, texts: Sequence[str], contexts: Texts = None, *, separator: Separators = None
     ) -> pd.DataFrame:
-        """A row per token: `item` (the text's index), `position`, `token` and `surprisal` in bits.
+        """Return a row per token: `item` (the text's index), `position`, `token` and `surprisal` in bits.
 
         A causal model scores the first token after a start token. If `score_first_token` is false and the
         tokenizer adds no start token, the first token's surprisal is missing.
+
+        >>> model.surprisal(["Time gallops."]).round(1)
+           item  position  token  surprisal
+        0     0         0   Time       11.2
+        1     0         1   gall       19.3
+        2     0         2    ops        4.3
+        3     0         3      .        2.7
         """
         rows = [
             (item, position, token, math.nan if logprob is None else -logprob / math.log(2))
@@ -90,19 +104,25 @@ class Model(CachedOutputs):
         texts: Sequence[str],
         contexts: Texts = None,
         *,
-        separator: Joins = None,
+        separator: Separators = None,
         critical: Sequence[Span | None] | None = None,
     ) -> pd.DataFrame:
-        """A row per word: `item`, `position`, `word`, `critical`, `surprisal` and `uncorrected`, in bits.
+        """Return a row per word: `item`, `position`, `word`, `critical`, `surprisal` and `uncorrected`.
 
-        `uncorrected` is the sum over the word's tokens, and `surprisal` has the word-boundary correction.
-        A masked model needs none, and hides the word's later pieces too. For a server or an encoder-decoder
-        `surprisal` is missing. Words run from space to space. `critical` gives each text a (start, end) of
-        characters that are set apart from the punctuation beside them. A causal model's surprisal of a word
-        depends only on the word and what precedes it.
+        Both measures are in bits. `uncorrected` is the sum over the word's tokens, and `surprisal` has the
+        word-boundary correction. A masked model needs none, and hides the word's later pieces too. For a
+        server or an encoder-decoder `surprisal` is missing. Words run from space to space. `critical` gives
+        each text a (start, end) of characters that are set apart from the punctuation beside them. A causal
+        model's surprisal of a word depends only on the word and what precedes it.
+
+        >>> model.word_surprisal(["Time gallops."], critical=[(5, 12)]).round(1)
+           item  position     word  critical  surprisal  uncorrected
+        0     0         0     Time     False       11.0         11.2
+        1     0         1  gallops      True       23.5         23.6
+        2     0         2        .     False        2.8          2.7
         """
         scored = zip(texts, self._token_scores(texts, contexts, separator, by_word=True), strict=True)
-        spans = one_each(critical, "critical spans", len(texts))
+        spans = _one_each(critical, "critical spans", len(texts))
         rows = [
             (item, position, *word)
             for item, (text, scores) in enumerate(scored)
@@ -113,16 +133,19 @@ class Model(CachedOutputs):
     def hidden_states(
         self, texts: Sequence[str], *, critical: Sequence[Span | None] | None = None
     ) -> HiddenStates:
-        """Each text's state in every layer, at its last word's last token, and its mean static embedding.
+        """Return each text's state in every layer at its last word's last token, and its mean embedding.
 
         `critical` gives each text another word, as a (start, end) of characters. Only a local model has
         states, and an encoder-decoder's are those of its encoder.
+
+        >>> model.hidden_states(["Deadlines are cliffs.", "Granite is a rock."]).layers.shape
+        (2, 7, 768)
         """
         self.require("states")
-        checked = checked_texts(texts, "texts")
-        spans = one_each(critical, "critical spans", len(checked))
-        places = list(map(place_in, range(len(checked)), checked, spans))
-        return unpacked(self._through_cache("states", places, self._states, None))
+        checked = _checked_texts(texts, "texts")
+        spans = _one_each(critical, "critical spans", len(checked))
+        requests = [request_states(index, text, spans[index]) for index, text in enumerate(checked)]
+        return stack_states(self._through_cache("states", requests, self._states, None))
 
     def generate(
         self,
@@ -136,15 +159,19 @@ class Model(CachedOutputs):
         cue: str = "",
         chat: bool = True,
     ) -> list[Answer]:
-        """One answer per prompt, with `.text`, `.finish` and a reasoning model's `.thoughts`.
+        """Write one answer per prompt, with `.text`, `.finish` and a reasoning model's `.thoughts`.
 
         A temperature of 0 is greedy; above it, `seed` and the prompt fix the draw. An answer ends
         before the first of the `stop` strings. A chat template is used where there is one, unless
         `chat` is false. `cue` leads into the answer: it opens the assistant's turn in a local chat
         template, and otherwise follows the prompt directly.
+
+        >>> [answer] = model.generate(["Life is like a"], max_new_tokens=3)
+        >>> answer.text, answer.finish
+        (' game of chess', 'length')
         """
         sampling = Sampling.checked(max_new_tokens, temperature, seed, stop)
-        asked = [Prompt(text, cue, system, chat) for text in checked_texts(prompts, "prompts")]
+        asked = [Prompt(text, cue, system, chat) for text in _checked_texts(prompts, "prompts")]
         return self._answers(self._after_thinking(asked, sampling), sampling)
 
     def forced_choice(
@@ -156,24 +183,28 @@ class Model(CachedOutputs):
         cue: str = "",
         chat: bool = True,
     ) -> list[list[float]]:
-        """For each prompt, the log-probability that the reply begins with each of its `answers`.
+        """Return, for each prompt, the log-probability that the reply begins with each of its `answers`.
 
         The prompt is laid out as in `generate`. An answer follows it directly, so after a cue it
         should begin with a space. A reasoning model thinks first, and gives NaN if that is cut off.
         A server needs `top_logprobs`, and answers that differ in one letter or digit.
+
+        >>> [[rock, cloud]] = model.forced_choice(["Granite is a kind of"], [[" rock", " cloud"]])
+        >>> rock > cloud
+        True
         """
         if len(answers) != len(prompts):
             raise MetaphorlibError(f"Got {len(prompts)} prompts but {len(answers)} lists of answers.")
-        asked = [Prompt(text, cue, system, chat) for text in checked_texts(prompts, "prompts")]
-        legal = [tuple(checked_texts(own, "answers")) for own in answers]
+        asked = [Prompt(text, cue, system, chat) for text in _checked_texts(prompts, "prompts")]
+        legal = [tuple(_checked_texts(own, "answers")) for own in answers]
         return self._choices(list(map(Question, self._after_thinking(asked, _GREEDY), legal)))
 
     def generate_and_choose(
         self, prompts: Sequence[Prompt], sampling: Sampling, legal: Callable[[Answer], Sequence[str]]
     ) -> tuple[list[Answer], list[list[float]]]:
-        """For the studies: `generate`, and `forced_choice` among the answers that are `legal` after each.
+        """Return each prompt's written answer, and its forced choice among those that are `legal` after it.
 
-        They take turns by batch, so that an engine can read a prompt once.
+        Writing and choosing take turns by batch, so that an engine reads a prompt only once.
         The second list is empty if the model cannot choose, and has NaN where it was cut off while thinking.
         """
         prompts = self._after_thinking(prompts, sampling)
@@ -184,9 +215,8 @@ class Model(CachedOutputs):
         def choose(written: dict[int, Answer]) -> None:
             questions = [Question(prompts[place], tuple(legal(answer))) for place, answer in written.items()]
             with numbered_as(list(written)):
-                chosen.update(
-                    zip(written, self._choices(questions, quiet=len(written) < len(prompts)), strict=True)
-                )
+                logprobs = self._choices(questions, quiet=len(written) < len(prompts))
+            chosen.update(zip(written, logprobs, strict=True))
 
         answers = self._answers(prompts, sampling, choose)
         choose({place: answer for place, answer in enumerate(answers) if place not in chosen})
@@ -197,16 +227,20 @@ class Model(CachedOutputs):
         return answers, [chosen[place] for place in range(len(prompts))]
 
     def can_read(self, text: str) -> bool:
-        """For the studies: whether the model has a token for all of this text, as scoring requires."""
+        """Tell whether the model has a token for all of this text, as scoring requires."""
         return True
 
     def provenance(self) -> dict[str, Any]:
-        """What identifies this model's outputs, such as its revision and precision."""
+        """Return what identifies this model's outputs, such as its revision and precision.
+
+        >>> model.provenance()["precision"]
+        'float32'
+        """
         return {"architecture": self.architecture}
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The options that make its outputs differ from those of the same name with no options."""
+        """Return the options that make the outputs differ from those of this model with no options."""
         return {name: value for name, value in self.options.changed().items() if name not in OPERATIONAL}
 
     def require(self, ability: Ability) -> None:
@@ -215,10 +249,13 @@ class Model(CachedOutputs):
             raise UnsupportedError(f"{self.name} ({self.architecture}) cannot {_ABILITY_IN_WORDS[ability]}.")
 
     def unload(self) -> None:
-        """Free any weights. They are loaded again if they are needed."""
+        """Free any weights. They are loaded again if they are needed.
+
+        >>> model.unload()
+        """
 
     def _after_thinking(self, prompts: Sequence[Prompt], sampling: Sampling) -> Sequence[Prompt]:
-        """The prompts with their `thoughts`, for a model that has those before it is given the cue."""
+        """Add `thoughts` to the prompts, if the model thinks before it is given the cue."""
         return prompts
 
     def _score(self, passages: list[Passage]) -> Iterator[dict[int, TokenScores]]:
@@ -230,14 +267,23 @@ class Model(CachedOutputs):
     def _choose(self, questions: list[Question]) -> Iterator[dict[int, list[float]]]:
         raise NotImplementedError
 
-    def _states(self, places: list[Place]) -> Iterator[dict[int, dict[str, Any]]]:
+    def _states(self, requests: list[StatesRequest]) -> Iterator[dict[int, dict[str, Any]]]:
         raise NotImplementedError
 
     def _token_scores(
-        self, texts: Sequence[str], contexts: Texts, separator: Joins, by_word: bool = False
+        self, texts: Sequence[str], contexts: Texts, separator: Separators, by_word: bool = False
     ) -> list[TokenScores]:
         self.require("score")
-        passages = passages_of(texts, contexts, separator, by_word)
+        texts = _checked_texts(texts, "texts")
+        contexts = _one_each(contexts, "contexts", len(texts))
+        _checked_texts(["no text" if context in (None, "") else context for context in contexts], "contexts")
+        if isinstance(separator, str):
+            separator = [separator] * len(texts)
+        separators = _one_each(separator, "separators", len(texts))
+        passages = [
+            Passage(text, context, between if context else None, by_word)
+            for text, context, between in zip(texts, contexts, separators, strict=True)
+        ]
         return self._scores_of(passages, self._word_ability if by_word else "score")
 
     def _scores_of(self, passages: list[Passage], ability: str) -> list[TokenScores]:
@@ -266,22 +312,8 @@ class Model(CachedOutputs):
         ]
 
 
-def passages_of(texts: Sequence[str], contexts: Texts, separator: Joins, by_word: bool) -> list[Passage]:
-    """The requests behind `Model.perplexity` and its relatives."""
-    checked = checked_texts(texts, "texts")
-    before = one_each(contexts, "contexts", len(checked))
-    checked_texts(["no text" if context in (None, "") else context for context in before], "contexts")
-    joins = one_each(
-        [separator] * len(checked) if isinstance(separator, str) else separator, "separators", len(checked)
-    )
-    return [
-        Passage(text, context, join if context else None, by_word)
-        for text, context, join in zip(checked, before, joins, strict=True)
-    ]
-
-
-def one_each(values: Sequence[Any] | None, what: str, count: int) -> list[Any]:
-    """A value for each of `count` texts, which is None if none are given."""
+def _one_each(values: Sequence[Any] | None, what: str, count: int) -> list[Any]:
+    """Check that there is a value for each of `count` texts. Return a list, of None if none are given."""
     if isinstance(values, str):
         raise MetaphorlibError(f"Give the {what} as a list, even if there is only one.")
     if values is not None and len(values) != count:
@@ -289,8 +321,8 @@ def one_each(values: Sequence[Any] | None, what: str, count: int) -> list[Any]:
     return [None] * count if values is None else list(values)
 
 
-def checked_texts(texts: Sequence[str], what: str) -> list[str]:
-    """The texts as a list, if each is a string with something in it."""
+def _checked_texts(texts: Sequence[str], what: str) -> list[str]:
+    """Check that each text is a string with something in it, and return them as a list."""
     if isinstance(texts, str):
         raise MetaphorlibError(f"Give the {what} as a list, even if there is only one.")
     listed = list(texts)

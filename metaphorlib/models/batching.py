@@ -1,29 +1,30 @@
-"""Dividing sequences into batches, and laying out those that begin alike as a tree."""
+"""Divide sequences into batches, and lay out those that begin alike as a tree."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby, pairwise
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
-    """How many tokens two sequences begin with in common."""
+    """Count the tokens that two sequences begin with in common."""
     pairs = enumerate(zip(first, second, strict=False))
     return next((place for place, (a, b) in pairs if a != b), min(len(first), len(second)))
 
 
 def equal_length_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Indices in batches that need no padding and hold at most `budget` tokens, or one sequence."""
+    """Yield batches of indices that need no padding and hold at most `budget` tokens, or one sequence."""
     by_length = sorted(range(len(lengths)), key=lengths.__getitem__)
     for length, group in groupby(by_length, key=lengths.__getitem__):
         indices = list(group)
-        count = -(-len(indices) // max(1, budget // length))
+        count = math.ceil(len(indices) / max(1, budget // length))
         # Even sizes: a last small batch would cost nearly as much as a full one.
         for part in range(count):
             yield indices[part * len(indices) // count : (part + 1) * len(indices) // count]
 
 
 def padded_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Indices in batches of similar length that hold at most `budget` tokens once padded, or one sequence."""
+    """Yield batches of indices of similar lengths, with at most `budget` tokens once padded, or one index."""
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
         if batch and (len(batch) + 1) * lengths[index] > budget:
@@ -35,14 +36,14 @@ def padded_batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 
 def even_parts(sequences: Sequence[tuple[int, ...]], size: int) -> list[list[int]]:
-    """Indices in sorted parts of up to about `size` tokens, a shared prefix counted once.
+    """Split the indices into sorted parts of up to about `size` tokens, a shared prefix counted once.
 
     There is one part, or else an even number, so that cores which take a part each end together.
     """
     order = sorted(range(len(sequences)), key=sequences.__getitem__)
     neighbours = pairwise([(), *(sequences[index] for index in order)])
     totals = list(accumulate(len(one) - shared_length(before, one) for before, one in neighbours))
-    count = 1 if totals[-1] <= size else 2 * -(-totals[-1] // (2 * size))
+    count = 1 if totals[-1] <= size else 2 * math.ceil(totals[-1] / (2 * size))
     parts = groupby(zip(order, totals, strict=True), key=lambda pair: (pair[1] - 1) * count // totals[-1])
     return [[index for index, _ in part] for _, part in parts]
 
@@ -50,7 +51,7 @@ def even_parts(sequences: Sequence[tuple[int, ...]], size: int) -> list[list[int
 def prefix_batches(
     sequences: Sequence[tuple[int, ...]], extra: int, budget: int
 ) -> Iterator[tuple[list[int], int]]:
-    """Indices in sorted batches, each with the length of the prefix that all its sequences share.
+    """Yield sorted batches of indices, each with the length of the prefix that all its sequences share.
 
     Beyond that prefix, a padded batch holds at most `budget` tokens, or one sequence. Each token counts
     twice, since it is kept both in the tree and in its lane, and each sequence gets `extra` more.
@@ -86,10 +87,11 @@ class Tree:
     _last_path: list[int] = field(default_factory=list)
 
     def overlap(self, sequence: Sequence[int]) -> int:
-        """How many of a sequence's tokens the latest one has already placed."""
+        """Count the tokens of a sequence that the latest one has already placed."""
         return shared_length([self.tokens[node] for node in self._last_path], sequence)
 
     def add(self, index: int, sequence: Sequence[int], share: bool = True) -> None:
+        """Add a sequence. With `share`, it reuses the nodes of the prefix that it shares with the last."""
         kept = self.overlap(sequence) if share else 0
         added = range(len(self.tokens), len(self.tokens) + len(sequence) - kept)
         self.tokens += sequence[kept:]
@@ -98,7 +100,7 @@ class Tree:
         self.parents += [None, *self._last_path][kept:-1]
 
     def subtree_ends(self) -> list[int]:
-        """For each node, the number after its last descendant: nodes up to there may attend to it."""
+        """Return, for each node, the number after its last descendant: nodes up to there may attend to it."""
         ends = [len(self.depths)] * len(self.depths)
         open_nodes: list[int] = []
         for node, depth in enumerate(self.depths):

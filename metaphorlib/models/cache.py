@@ -1,6 +1,6 @@
-"""Model outputs on disk: one SQLite table of JSON values, written as they are computed.
+"""The cache of model outputs: one SQLite table of JSON values.
 
-Outputs through the cache: only what it lacks is computed, and each batch is stored as it arrives.
+A model computes only what the cache lacks, and stores each batch as it arrives.
 """
 
 import hashlib
@@ -16,14 +16,19 @@ from tqdm import tqdm
 
 from metaphorlib.errors import ItemError, MetaphorlibError, PartialFailureError
 from metaphorlib.models.messages import Answer, Passage, Prompt, Question, Sampling, TokenScores
+from metaphorlib.models.migrations import SCORER, without_unused_fields
 from metaphorlib.paths import cache_dir
 
 FORMAT = 1
 _SECONDS_TO_WAIT_FOR_ANOTHER_RUN = 120
+_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
+
+Request = TypeVar("Request", bound=Passage | Prompt | Question)
+Result = TypeVar("Result")
 
 
 def key_of(*parts: Any) -> str:
-    """A checksum of values that JSON can hold."""
+    """Return a checksum of values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
@@ -34,7 +39,7 @@ class OutputCache:
         self.path = path or cache_dir() / "outputs.sqlite"
 
     def get(self, keys: Iterable[str]) -> dict[str, Any]:
-        """The values of those keys that are present."""
+        """Return the values of those keys that are present."""
         with self._connection() as database:
             rows = database.execute(
                 "SELECT key, value FROM outputs WHERE key IN (SELECT value FROM json_each(?))",
@@ -47,12 +52,6 @@ class OutputCache:
         rows = [(key, model, json.dumps(value, allow_nan=False)) for key, value in values.items()]
         with self._connection() as database:
             database.executemany("INSERT OR REPLACE INTO outputs VALUES (?, ?, ?)", rows)
-
-    def of_model(self, model: str) -> dict[str, Any]:
-        """Everything stored under a model's name."""
-        with self._connection() as database:
-            rows = database.execute("SELECT key, value FROM outputs WHERE model = ?", [model])
-            return {key: json.loads(value) for key, value in rows}
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -88,15 +87,6 @@ class OutputCache:
             database.execute(f"PRAGMA user_version = {FORMAT}")
 
 
-Request = TypeVar("Request", bound=Passage | Prompt | Question)
-Result = TypeVar("Result")
-
-# An output that version 1 of the scorer might have got wrong has this in its key. The rest keep their keys.
-SCORER = 2
-
-_BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
-
-
 @dataclass
 class Pending:
     """The work that a dry run found missing from the cache."""
@@ -107,19 +97,20 @@ class Pending:
 
 
 class CachedOutputs:
-    """The part of a model that decides what to compute."""
+    """The part of a model that looks requests up in the cache, and computes the rest."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.cache: OutputCache | None = OutputCache()
         self.pending: Pending | None = None
-        self._botched: set[str] | None = None
-        # Moves the progress bar by so many tokens of the answers that are being written.
+        # Within `continue_on_error`, the keys of the requests that have failed.
+        self._failed: set[str] | None = None
+        # Moves the progress bar by a number of written tokens.
         self._advance: Callable[[int], object] = lambda _: None
 
     @contextmanager
     def dry_run(self) -> Iterator[Pending]:
-        """Within this, outputs that are not in the cache are counted, and placeholders stand for them."""
+        """Count the outputs that the cache lacks, and give placeholders for them, until the block ends."""
         self.pending = Pending()
         try:
             yield self.pending
@@ -127,34 +118,37 @@ class CachedOutputs:
             self.pending = None
 
     def continue_on_error(self, work: Callable[[], Result]) -> Result:
-        """Do work of many calls. If a server botches items, all the rest is asked before that is raised."""
-        self._botched, first = set(), None
+        """Call `work`. If a server fails on some items, send all other requests before raising that error.
+
+        After each failure, `work` starts again with placeholders for the failed items.
+        """
+        self._failed, first_error = set(), None
         try:
             while True:
-                known = len(self._botched)
+                failed_before = len(self._failed)
                 try:
                     result = work()
+                    break
                 except MetaphorlibError as error:
-                    if len(self._botched) == known:
+                    if len(self._failed) == failed_before:
                         raise
-                    first = first or error
-                    continue
-                if first:
-                    raise first
-                return result
+                    first_error = first_error or error
         finally:
-            self._botched = None
+            self._failed = None
+        if first_error:
+            raise first_error
+        return result
 
     def _identity(self, ability: str) -> dict[str, Any]:
-        """All that changes this kind of output, apart from the request."""
+        """Return all that changes this kind of output, apart from the request."""
         raise NotImplementedError
 
-    def _from_first_scorer(self, request: Any, sampling: Sampling | None, value: Any) -> Any:
-        """A value that version 1 of the scorer stored, as it stands today, or None if it may be wrong."""
+    def _migrate(self, request: Any, sampling: Sampling | None, value: Any) -> Any:
+        """Update a value that version 1 of the scorer may have stored. Return None if it may be wrong."""
         return value
 
     def _may_reuse(self, value: Any) -> bool:
-        """Whether a cached value is a real output, which need not be asked for again."""
+        """Tell whether a cached value is a real output, which need not be asked for again."""
         return True
 
     def _through_cache(
@@ -167,61 +161,75 @@ class CachedOutputs:
         after_batch: Callable[[dict[int, Any]], None] = lambda _: None,
         quiet: bool = False,
     ) -> list[Any]:
+        """Return each request's output in its stored form, calling `compute` for those that are missing."""
         shared = key_of(ability, self._identity(ability), sampling and asdict(sampling))
-        keys = [key_of(shared, _given(asdict(request))) for request in requests]
+        keys = [key_of(shared, without_unused_fields(asdict(request))) for request in requests]
         values = self._stored(dict(zip(keys, requests, strict=True)), sampling)
-        values |= dict.fromkeys((self._botched or set()).intersection(keys), _plain(placeholder))
+        if self._failed:
+            values |= dict.fromkeys(self._failed.intersection(keys), _as_json(placeholder))
+        # A request that is repeated is computed once, at its first place.
         first_place = {key: place for place, key in reversed(list(enumerate(keys))) if key not in values}
         places = sorted(first_place.values())
-        missing, steps = [requests[place] for place in places], sampling.max_new_tokens if sampling else 1
+        missing = [requests[place] for place in places]
+        new_tokens = sampling.max_new_tokens if sampling else 0
         if self.pending is not None:
             self.pending.requests += len(missing)
-            self.pending.characters += sum(map(_characters, missing))
-            self.pending.new_tokens += len(missing) * steps * bool(sampling)
-            return [values.get(key, _plain(placeholder)) for key in keys]
+            self.pending.characters += sum(map(_count_characters, missing))
+            self.pending.new_tokens += len(missing) * new_tokens
+            return [values.get(key, _as_json(placeholder)) for key in keys]
         if not missing:
             return [values[key] for key in keys]
-        title, total, done = f"{self.name}: {ability} {len(missing):,}", len(missing) * steps, 0
+
+        title, steps, done = f"{self.name}: {ability} {len(missing):,}", new_tokens or 1, 0
+        total = len(missing) * steps
         bar = tqdm(total=total, desc=title, bar_format=_BAR, delay=2, miniters=1, smoothing=0, disable=quiet)
         self._advance = bar.update
         # Closed at once, since a notebook keeps a traceback, and with it the memory of a suspended engine.
         with bar, closing(_renumbered(compute(missing), places)) as batches:
             try:
                 for batch in batches:
-                    finished = [(keys[place], requests[place], _plain(one)) for place, one in batch.items()]
+                    finished = [(keys[place], requests[place], _as_json(one)) for place, one in batch.items()]
                     self._store(finished, sampling)
                     values |= {key: value for key, _, value in finished}
                     after_batch(batch)
                     done += len(batch) * steps
                     bar.update(max(0, done - bar.n))
             except PartialFailureError:
-                if self._botched is not None:
-                    self._botched |= set(keys) - values.keys()
+                if self._failed is not None:
+                    self._failed |= set(keys) - values.keys()
                 raise
         return [values[key] for key in keys]
 
     def _stored(self, requests: dict[str, Any], sampling: Sampling | None) -> dict[str, Any]:
+        """Return the usable outputs that the cache has for these requests, by key."""
         versioned = {key: key_of(key, SCORER) for key in requests}
         found = self.cache.get([*requests, *versioned.values()]) if self.cache else {}
         found = {key: value for key, value in found.items() if self._may_reuse(value)}
-        values = {key: found[later] for key, later in versioned.items() if later in found}
-        for key in requests.keys() & found.keys() - values.keys():
-            if (value := self._from_first_scorer(requests[key], sampling, found[key])) is not None:
+        values = {}
+        for key, request in requests.items():
+            if versioned[key] in found:
+                values[key] = found[versioned[key]]
+            elif key in found and (value := self._migrate(request, sampling, found[key])) is not None:
                 values[key] = value
         return values
 
     def _store(self, finished: list[tuple[str, Any, Any]], sampling: Sampling | None) -> None:
+        """Store (key, request, output) triples. An output that `_migrate` would change gets a newer key."""
         if self.cache:
             by_key = {
-                key if self._from_first_scorer(request, sampling, one) == one else key_of(key, SCORER): one
-                for key, request, one in finished
+                key if self._migrate(request, sampling, value) == value else key_of(key, SCORER): value
+                for key, request, value in finished
             }
             self.cache.put(self.name, by_key)
+
+    def _recall(self, key: str) -> Any:
+        """Return one cached value, or None."""
+        return self.cache.get([key]).get(key) if self.cache else None
 
 
 @contextmanager
 def numbered_as(places: list[int]) -> Iterator[None]:
-    """Report a fault in the nth of some requests by its place among all of them."""
+    """Report an error in a subset of the requests by the item's place among all of them."""
     try:
         yield
     except ItemError as error:
@@ -235,21 +243,11 @@ def _renumbered(batches: Iterator[dict[int, Any]], places: list[int]) -> Generat
             yield {places[index]: value for index, value in batch.items()}
 
 
-def _plain(value: Any) -> Any:
-    return _given(vars(value)) if isinstance(value, Answer | TokenScores) else value
+def _as_json(value: Any) -> Any:
+    return without_unused_fields(vars(value)) if isinstance(value, Answer | TokenScores) else value
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
-    """Without the unused fields that format 1 of the cache lacks, so that its keys and values stay valid."""
-    unused = {"by_word": False} | dict.fromkeys(["separator", "corrections", "thoughts", "alternatives"])
-    return {
-        name: _given(value) if isinstance(value, dict) else value
-        for name, value in fields.items()
-        if name not in unused or value != unused[name]
-    }
-
-
-def _characters(request: Passage | Prompt | Question) -> int:
+def _count_characters(request: Passage | Prompt | Question) -> int:
     if isinstance(request, Passage):
         return len(request.joined)
     prompt = request.prompt if isinstance(request, Question) else request

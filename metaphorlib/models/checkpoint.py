@@ -1,4 +1,4 @@
-"""Finding a checkpoint and telling what it is, without loading it or importing torch."""
+"""Find a checkpoint and tell what it is, without loading it or importing torch."""
 
 import hashlib
 import json
@@ -41,11 +41,12 @@ class Checkpoint:
 
     @property
     def quantised(self) -> str | None:
-        """How the weights were quantised before they were saved, if they were."""
+        """Say how the weights were quantised before they were saved, if they were."""
         if not (saved := self.config.get("quantization_config")):
             return None
         bits = saved.get("bits") or (4 if saved.get("load_in_4bit") else saved.get("load_in_8bit") and 8)
-        return f"saved with {saved.get('quant_method', 'quantisation')}" + f" in {bits} bits" * bool(bits)
+        method = saved.get("quant_method", "quantisation")
+        return f"saved with {method} in {bits} bits" if bits else f"saved with {method}"
 
     @property
     def has_experts(self) -> bool:
@@ -54,7 +55,7 @@ class Checkpoint:
 
     @cached_property
     def chat_template(self) -> str:
-        """The template's source, or "". It is read without the tokenizer, which a cached run does without."""
+        """Return the template's source, or "". A cached run needs it too, so no tokenizer is loaded."""
         if self.architecture != "causal":
             return ""
         if own_file := self._text("chat_template.jinja"):
@@ -66,7 +67,7 @@ class Checkpoint:
 
     @property
     def location(self) -> dict[str, Any]:
-        """The arguments with which transformers loads exactly these files."""
+        """Return the arguments with which transformers loads exactly these files."""
         pinned = {} if self.is_folder else {"revision": self.revision, "local_files_only": self.offline}
         return {"pretrained_model_name_or_path": self.name, **pinned}
 
@@ -79,7 +80,7 @@ class Checkpoint:
             )
 
     def is_default(self) -> bool:
-        """Whether this is the commit that the hub gives when no revision is named."""
+        """Tell whether this is the commit that the hub gives when no revision is named."""
         try:
             return _hub_config(self.name, None, self.offline).parent.name == self.revision
         except MetaphorlibError:
@@ -98,7 +99,7 @@ class Checkpoint:
 
 
 def find_checkpoint(name: str, revision: str | None) -> Checkpoint:
-    """The checkpoint in the folder `name`, or else on the Hugging Face hub."""
+    """Find the checkpoint in the folder `name`, or else on the Hugging Face hub."""
     folder = Path(name).expanduser()
     if name and folder.is_dir():
         if revision:
@@ -123,7 +124,7 @@ def _check_format(name: str, files: set[str]) -> None:
 
 
 def _hub_answers(name: str) -> bool:
-    """Asked once, since with no network the hub's client retries for every file that a model might have."""
+    """Try the hub once. With no network, its client would retry for every file that a model might have."""
     try:
         get_hf_file_metadata(hf_hub_url(name, "config.json"))
     except Exception as error:
@@ -168,6 +169,7 @@ def _read_config(name: str, file: Path) -> dict[str, Any]:
 
 
 def _architecture(name: str, config: dict[str, Any]) -> str:
+    """Return "causal", "masked" or "encoder-decoder", by the class as which the model was saved."""
     classes = config.get("architectures") or []
     for saved_as in classes:
         if saved_as.endswith(("ForMaskedLM", "ForPreTraining")):
@@ -193,7 +195,7 @@ def _architecture(name: str, config: dict[str, Any]) -> str:
 
 
 def _checksum(folder: Path) -> str:
-    """A checksum of the folder's content. A file is read again only after it has been written to."""
+    """Return a checksum of the folder's content. A file is read again only after it has been written to."""
     cache = OutputCache()
     checksums = {}
     for file in sorted(folder.iterdir()):

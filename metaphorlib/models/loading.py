@@ -1,4 +1,4 @@
-"""Loading a tokenizer and weights, with a remedy for each way in which that fails."""
+"""Load a tokenizer and weights, with a remedy for each way in which that fails."""
 
 import gc
 import logging
@@ -17,7 +17,7 @@ from metaphorlib.models.options import ModelOptions
 from metaphorlib.models.tokens import Encoder
 
 # For models that state no limit, such as T5 and Bloom: attention's memory grows with its square.
-UNSTATED_CONTEXT = 4096
+_UNSTATED_CONTEXT = 4096
 
 _AUTO_CLASSES = {
     "causal": "AutoModelForCausalLM",
@@ -29,7 +29,7 @@ _SAVE_MEMORY = "Try --dtype bfloat16, --quantize 4bit, a smaller --batch-tokens 
 
 
 def load_encoder(checkpoint: Checkpoint, options: ModelOptions) -> Encoder:
-    """The checkpoint's tokenizer, with the rules of its architecture."""
+    """Load the checkpoint's tokenizer, with the rules of its architecture."""
     with _explaining_load(checkpoint.name):
         config = _config(checkpoint, options)
         config = getattr(config, "decoder", None) or config.get_text_config()
@@ -42,7 +42,7 @@ def load_encoder(checkpoint: Checkpoint, options: ModelOptions) -> Encoder:
         raise MetaphorlibError(
             f"{checkpoint.name} has no usable tokenizer. Save a tokenizer.json beside its weights."
         )
-    limit = getattr(config, "max_position_embeddings", None) or UNSTATED_CONTEXT
+    limit = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
     if "roberta" in config.model_type or config.model_type in ("camembert", "mpnet"):
         limit -= config.pad_token_id + 1  # their positions start after the padding index
     encoder = Encoder(tokenizer, checkpoint.architecture, limit, options)
@@ -53,17 +53,17 @@ def load_encoder(checkpoint: Checkpoint, options: ModelOptions) -> Encoder:
 
 
 def load_network(checkpoint: Checkpoint, options: ModelOptions, tokenizer: Any) -> Any:
-    """The checkpoint's weights, ready for inference."""
+    """Load the checkpoint's weights, ready for inference."""
     auto_class = getattr(transformers, _AUTO_CLASSES[checkpoint.architecture])
-    device_map = options.device_map or _best_device()
-    with _explaining_load(checkpoint.name):
+    name, device_map = checkpoint.name, options.device_map or _best_device()
+    with _explaining_load(name):
         config = _config(checkpoint, options)
         if checkpoint.architecture == "causal" and _needs_vision_class(config):
             auto_class = transformers.AutoModelForImageTextToText
         if options.quantize and checkpoint.has_experts:
-            _check_that_it_quantises(checkpoint.name, _skeleton(auto_class, config, options))
+            _check_that_it_quantises(name, _skeleton(auto_class, config, options))
         if device_map == "cpu" and not (options.quantize or checkpoint.quantised):
-            _check_that_it_fits(checkpoint.name, auto_class, config, options)
+            _check_that_it_fits(name, auto_class, config, options)
         network, report = auto_class.from_pretrained(
             **checkpoint.location,
             dtype=getattr(torch, options.dtype),
@@ -75,18 +75,14 @@ def load_network(checkpoint: Checkpoint, options: ModelOptions, tokenizer: Any) 
         checkpoint.check_unchanged()
     if missing := sorted(report["missing_keys"]):
         raise MetaphorlibError(
-            f"{checkpoint.name} lacks {len(missing)} of a language model's weights, such as {missing[0]}, so "
+            f"{name} lacks {len(missing)} of a language model's weights, such as {missing[0]}, so "
             "its scores would be random. Use a checkpoint that was saved with its language-model head."
         )
     _fuse_activations(network)
     _forget_generation_defaults(network, tokenizer)
-    if (
-        checkpoint.architecture == "encoder-decoder"
-        and network.generation_config.decoder_start_token_id is None
-    ):
-        raise MetaphorlibError(
-            f"{checkpoint.name} names no decoder_start_token_id. Add it to its config.json."
-        )
+    needs_start = checkpoint.architecture == "encoder-decoder"
+    if needs_start and network.generation_config.decoder_start_token_id is None:
+        raise MetaphorlibError(f"{name} names no decoder_start_token_id. Add it to its config.json.")
     return network.eval().requires_grad_(False)
 
 
@@ -102,7 +98,7 @@ def explaining_memory(name: str) -> Iterator[None]:
 
 
 def release_memory() -> None:
-    """Return the memory of weights that are no longer referred to."""
+    """Free the memory of weights that are no longer referred to."""
     gc.collect()
     if torch.cuda.is_available():
         torch.cuda.empty_cache()
@@ -140,21 +136,19 @@ def _best_device() -> str:
 
 
 def _needs_vision_class(config: Any) -> bool:
-    """Whether a model that also reads images, such as Mistral 3, has no class for text alone."""
-    causal, vision = (
-        transformers.MODEL_FOR_CAUSAL_LM_MAPPING,
-        transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
-    )
-    return type(config) not in causal and type(config) in vision
+    """Tell whether a model that also reads images, such as Mistral 3, has no class for text alone."""
+    is_causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    return not is_causal and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
 
 
 def _skeleton(auto_class: Any, config: Any, options: ModelOptions) -> Any:
+    """Build the network without weights, to count them."""
     with torch.device("meta"):
         return auto_class.from_config(config, trust_remote_code=options.trust_remote_code)
 
 
 def _check_that_it_quantises(name: str, network: Any) -> None:
-    """bitsandbytes takes only linear layers, and transformers keeps all of a layer's experts in one block."""
+    """Refuse a mixture of experts that transformers fuses, since bitsandbytes takes only linear layers."""
     if fused := sum(weight.numel() for weight in network.parameters() if weight.dim() == 3):
         raise MetaphorlibError(
             f"{name} cannot be quantised as it loads: {fused / network.num_parameters():.0%} of its weights "
@@ -164,7 +158,7 @@ def _check_that_it_quantises(name: str, network: Any) -> None:
 
 
 def _check_that_it_fits(name: str, auto_class: Any, config: Any, options: ModelOptions) -> None:
-    """Refuse before the download: a system that overcommits kills the process instead of raising."""
+    """Refuse too large a model before the download, since the system may kill the process with no error."""
     network = _skeleton(auto_class, config, options)
     # An output head that is tied to the embeddings gets a copy of its own when weights are packed.
     tied = getattr(config, "tie_word_embeddings", False) and options.dtype == "float32"
@@ -192,7 +186,7 @@ def _quantisation(options: ModelOptions) -> dict[str, Any]:
 
 
 def _fuse_activations(network: Any) -> None:
-    """GPT-2 and Flan-T5 spell out in eight operations the function that torch has as one."""
+    """Use torch's own GELU where GPT-2 and Flan-T5 spell it out in eight operations."""
     for name, module in list(network.named_modules()):
         if isinstance(module, NewGELUActivation):
             network.set_submodule(name, torch.nn.GELU(approximate="tanh"))
@@ -205,11 +199,8 @@ def _forget_generation_defaults(network: Any, tokenizer: Any) -> None:
     saved = network.generation_config
     ends = saved.eos_token_id if isinstance(saved.eos_token_id, list) else [saved.eos_token_id]
     # In the order in which transformers looks for it.
-    starts = (
-        saved.decoder_start_token_id,
-        getattr(network.config, "decoder_start_token_id", None),
-        saved.bos_token_id,
-    )
+    in_config = getattr(network.config, "decoder_start_token_id", None)
+    starts = (saved.decoder_start_token_id, in_config, saved.bos_token_id)
     network.generation_config = transformers.GenerationConfig(
         eos_token_id=sorted({*ends, tokenizer.eos_token_id} - {None}) or None,
         decoder_start_token_id=next((token for token in starts if token is not None), None),

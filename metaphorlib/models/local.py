@@ -10,7 +10,8 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from metaphorlib.errors import ItemError, MetaphorlibError
-from metaphorlib.models.base import Ability, Model
+from metaphorlib.models import migrations
+from metaphorlib.models.base import Model
 from metaphorlib.models.cache import key_of, numbered_as
 from metaphorlib.models.checkpoint import find_checkpoint
 from metaphorlib.models.messages import (
@@ -24,19 +25,19 @@ from metaphorlib.models.messages import (
     split_thoughts,
 )
 from metaphorlib.models.options import OPERATIONAL, THINKING, ModelOptions
-from metaphorlib.models.states import Place, read_states
+from metaphorlib.models.states import StatesRequest, read_states
+from metaphorlib.models.tokens import Encoded, Encoder
 
 if TYPE_CHECKING:
     from metaphorlib.models.engines import Engine
     from metaphorlib.models.engines.writing import Writer
-    from metaphorlib.models.tokens import Encoded, Encoder
 
 _THINKING_TOKENS = 2048
 _LOADING_OPTIONS = (OPERATIONAL - {"concurrency"}) | {"revision", "dtype", "quantize"}
 
 
 class LocalModel(Model):
-    """torch, the tokenizer and the weights are each loaded when they are first needed."""
+    """A model on this machine. torch, the tokenizer and the weights are each loaded on first use."""
 
     # Under "score", a cache may hold corrections by a rule that looked at what follows a word.
     _word_ability = "words"
@@ -46,8 +47,9 @@ class LocalModel(Model):
         super().__init__(self._checkpoint.name, options)
         self.architecture = self._checkpoint.architecture
         self.corrects_word_boundaries = self.architecture == "causal"
-        writes: set[Ability] = set() if self.architecture == "masked" else {"generate", "choose"}
-        self.abilities = frozenset({"score", "states", *writes})
+        self.abilities = frozenset({"score", "states"})
+        if self.architecture != "masked":
+            self.abilities |= {"generate", "choose"}
         self.applicable_options = _LOADING_OPTIONS | set(options.scoring(self.architecture))
         if self.architecture == "causal":
             self.applicable_options |= THINKING
@@ -58,26 +60,28 @@ class LocalModel(Model):
 
     @property
     def context_length(self) -> int:
-        """The most tokens that the model takes."""
+        """Return the most tokens that the model takes."""
         return self._facts().get("context_length") or self._encoder.limit
 
     @property
     def pinned_options(self) -> dict[str, Any]:
-        """The options with which another machine loads this very revision."""
+        """Return the options with which another machine loads this very revision."""
         pinned = {} if self._checkpoint.is_folder else {"revision": self._checkpoint.revision}
         return self.options.changed() | pinned
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        named = self.options.revision and self._checkpoint.is_default()
-        return {name: value for name, value in super().settings.items() if not (named and name == "revision")}
+        settings = super().settings
+        if self.options.revision and self._checkpoint.is_default():
+            del settings["revision"]
+        return settings
 
     def count_tokens(self, text: str) -> int:
-        """The length of a plain prompt, special tokens included."""
+        """Count the tokens of a plain prompt, special tokens included."""
         return len(self._encoder.tokenizer(text)["input_ids"])
 
     def can_read(self, text: str) -> bool:
-        return not self._encoder.has_unknown(tuple(self._encoder.spellings.encode(text)["input_ids"]))
+        return not self._encoder.has_unknown(self._encoder.special.encode(text)["input_ids"])
 
     def provenance(self) -> dict[str, Any]:
         dtype, quantised = self.options.dtype, self.options.quantize or self._checkpoint.quantised
@@ -103,25 +107,20 @@ class LocalModel(Model):
             return identity | self.options.scoring(self.architecture)
         return identity | self.options.model_dump(include={"thinking"}, exclude_none=True)
 
-    def _from_first_scorer(self, request: Any, sampling: Sampling | None, value: Any) -> Any:
+    def _migrate(self, request: Any, sampling: Sampling | None, value: Any) -> Any:
         if self.options.quantize and self._checkpoint.has_experts:
             return None
         if isinstance(request, Passage):
-            texts, in_template = [request.joined], False
-            spaced = request.context and request.joined.endswith(f" {request.text}")
-            # A space that is a token by itself was left out.
-            wrong = spaced and self.architecture != "encoder-decoder" and value["tokens"][0][:1].strip()
+            valid = migrations.is_score_valid(request, value, self.architecture, self._misread)
         else:
-            prompt, answers = (request.prompt, request.answers) if sampling is None else (request, ())
             template = self._checkpoint.chat_template
-            texts = [prompt.system or "", prompt.text, prompt.cue, *answers]
-            in_template = bool(prompt.chat and template)
-            wrong = in_template and "strftime_now" in template
-            wrong = wrong or (sampling and (markers_in(template + value["text"]) or "thoughts" in value))
-        # The pattern spares nearly every cached run the tokenizer.
-        suspects = [text for text in texts if re.search(r"<\S[^<>]*>|\[[/A-Z]", text)]
-        misread = any(self._encoder.spellings.misread(text, in_template) for text in suspects)
-        return None if wrong or misread else value
+            valid = migrations.is_reply_valid(request, sampling, value, template, self._misread)
+        return value if valid else None
+
+    def _misread(self, text: str, in_template: bool) -> bool:
+        # The pattern spares nearly every cached run the loading of the tokenizer.
+        suspect = re.search(r"<\S[^<>]*>|\[[/A-Z]", text)
+        return bool(suspect) and self._encoder.special.misread(text, in_template)
 
     def _after_thinking(self, prompts: Sequence[Prompt], sampling: Sampling) -> Sequence[Prompt]:
         places = [place for place, prompt in enumerate(prompts) if prompt.chat]
@@ -145,14 +144,14 @@ class LocalModel(Model):
                     scores[index] = replace(one, corrections=[(0.0, 0.0)] * len(one.tokens))
             yield scores
 
-    def _states(self, places: list[Place]) -> Iterator[dict[int, dict[str, Any]]]:
+    def _states(self, requests: list[StatesRequest]) -> Iterator[dict[int, dict[str, Any]]]:
         from metaphorlib.models.loading import explaining_memory, load_network
 
         # The fast engines rearrange their weights and keep no states, so these are loaded in their stead.
         self.unload()
         with explaining_memory(self.name):
             network = load_network(self._checkpoint, self.options, self._encoder.tokenizer)
-            yield from read_states(network, self._encoder, places)
+            yield from read_states(network, self._encoder, requests)
 
     def _choose(self, questions: list[Question]) -> Iterator[dict[int, list[float]]]:
         asked = [(i, question) for i, question in enumerate(questions) if not _cut_off(question.prompt)]
@@ -178,6 +177,7 @@ class LocalModel(Model):
             if not _cut_off(prompt)
         ]
         unanswered = {i: Answer("", "length") for i, prompt in enumerate(prompts) if _cut_off(prompt)}
+        # Storing the first batch may start a forced choice, which has a progress bar of its own.
         for batch in chain([unanswered], self._write(writers, self._advance)):
             yield {i: _with_thoughts(answer, prompts[i].thoughts) for i, answer in batch.items()}
 
@@ -188,30 +188,29 @@ class LocalModel(Model):
         for i, prompt in enumerate(prompts):
             opened = encoder.chat.left_open(prompt)
             if opened is not False and (markers := encoder.chat.markers):
-                ids = encoder.prompt(i, replace(prompt, cue=" " * bool(prompt.cue)), 1)
+                # The cue comes after the thoughts. A blank one still lays out the prompt as for a cue.
+                ids = encoder.prompt(i, replace(prompt, cue=" " if prompt.cue else ""), 1)
                 # Half of what the context has left, so that there is room for an answer too.
                 room = max(1, min(sampling.max_new_tokens, (encoder.limit - len(ids)) // 2))
                 own = replace(sampling, max_new_tokens=room)
                 thinkers[i] = Thinker(i, ids, own, encoder, markers=markers, opened=bool(opened))
-        advance = self._advance
         yield {i: Answer("") for i in range(len(prompts)) if i not in thinkers}
-        yield from self._write(list(thinkers.values()), advance)
+        yield from self._write(list(thinkers.values()), self._advance)
 
     def _write(self, writers: "list[Writer]", advance: Any) -> Iterator[dict[int, Answer]]:
         from metaphorlib.models.loading import explaining_memory
 
         with explaining_memory(self.name):
             for writer in writers:
-                writer.ends, writer.advance = (
-                    self._engine.network.generation_config.eos_token_id or [],
-                    advance,
-                )
+                writer.ends = self._engine.network.generation_config.eos_token_id or []
+                writer.advance = advance
             for finished in self._engine.generate(writers) if writers else []:
                 yield {writer.index: writer.answer() for writer in finished}
 
     def _logprobs(
-        self, encoded: "list[Encoded]", owners: list[tuple[int, str]]
+        self, encoded: list[Encoded], owners: list[tuple[int, str]]
     ) -> Iterator[dict[int, list[float]]]:
+        """Score sequences in batches. `owners` has the index and text of each one's item, for an error."""
         from metaphorlib.models.loading import explaining_memory
 
         with explaining_memory(self.name):
@@ -223,7 +222,7 @@ class LocalModel(Model):
                 yield batch
 
     @cached_property
-    def _encoder(self) -> "Encoder":
+    def _encoder(self) -> Encoder:
         from metaphorlib.models.loading import load_encoder
 
         return load_encoder(self._checkpoint, self.options)
@@ -257,8 +256,8 @@ class LocalModel(Model):
         return key_of("facts", self._identity("generate"))
 
     def _facts(self) -> dict[str, Any]:
-        """What was learnt when the weights were last loaded."""
-        return self.cache.get([self._facts_key]).get(self._facts_key, {}) if self.cache else {}
+        """Return what was learnt when the weights were last loaded."""
+        return self._recall(self._facts_key) or {}
 
 
 def _cut_off(prompt: Prompt) -> bool:
@@ -266,7 +265,7 @@ def _cut_off(prompt: Prompt) -> bool:
 
 
 def _with_thoughts(answer: Answer, before: Answer | None) -> Answer:
-    """An answer with the thoughts that came before its cue, which count as written and not as read."""
+    """Add to an answer the thoughts that came before its cue. Their tokens count as written, not as read."""
     if before is None or not (before.text or before.finish == "length"):
         return answer
     thoughts = split_thoughts(before.text).thoughts if markers_in(before.text) else before.text.strip()

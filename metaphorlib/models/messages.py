@@ -1,26 +1,15 @@
-"""What is asked of a model, and what comes back.
-
-Telling what a reasoning model thinks from what it answers.
-"""
+"""The requests that a model takes, and the outputs that it gives."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
-from metaphorlib.errors import ItemError, MetaphorlibError
+from metaphorlib.errors import MetaphorlibError
 
-# Listed among the omitted settings where a server counted too few tokens to have read the whole prompt.
+# `Answer.omitted` has this if a server counted too few tokens to have read the whole prompt.
 PROMPT_CUT = "part_of_prompt"
-
-
-class TooLongError(ItemError):
-    """A text needs `tokens` places in the model's context, which has only `limit`."""
-
-    def __init__(self, index: int, text: str, length: int, limit: int, new_tokens: int = 0) -> None:
-        answer = f" and may get an answer of {new_tokens}" if new_tokens else ""
-        super().__init__(index, text, f"has {length} tokens{answer}, but the model's context holds {limit}.")
-        self.args = (index, text, length, limit, new_tokens)
-        self.tokens, self.limit = length + new_tokens, limit
+# `Answer.omitted` has this if the token budget was raised to make room for thoughts.
+BUDGET = "max_new_tokens"
 
 
 @dataclass(frozen=True)
@@ -48,10 +37,8 @@ class Sampling:
     stop: tuple[str, ...]
 
     @classmethod
-    def checked(
-        cls, max_new_tokens: int, temperature: float, seed: int, stop: Sequence[str] = ()
-    ) -> "Sampling":
-        """Settings that draw the same answers come out equal, and so share their place in the cache."""
+    def checked(cls, max_new_tokens: int, temperature: float, seed: int, stop: Sequence[str] = ()) -> Self:
+        """Check the settings, and make those that draw the same answers equal, so they share a cache key."""
         if max_new_tokens < 1 or not temperature >= 0:
             raise MetaphorlibError("max_new_tokens must be at least 1, and temperature at least 0.")
         stops = (stop,) if isinstance(stop, str) else tuple(stop)
@@ -60,7 +47,7 @@ class Sampling:
         return cls(max_new_tokens, float(temperature), seed if temperature else 0, stops)
 
     def before_stop(self, text: str) -> str:
-        """The text up to its first stop string."""
+        """Return the text up to its first stop string."""
         return text[: min((text.index(stop) for stop in self.stop if stop in text), default=None)]
 
 
@@ -78,11 +65,13 @@ class Passage:
 
     @property
     def joined(self) -> str:
-        """Context and text as one string. With no `separator`, a space joins them unless there is one."""
+        """Join context and text. With no `separator`, a space goes between them unless there is one."""
         if not self.context:
             return self.text
-        spaced = self.context[-1].isspace() or self.text[:1].isspace()
-        return self.context + (" " * (not spaced) if self.separator is None else self.separator) + self.text
+        if self.separator is not None:
+            return self.context + self.separator + self.text
+        has_space = self.context[-1].isspace() or self.text[:1].isspace()
+        return self.context + self.text if has_space else f"{self.context} {self.text}"
 
 
 @dataclass(frozen=True)
@@ -113,7 +102,8 @@ class Answer:
     `finish` says how it ended: `stop` (by itself or at a stop string), `length` (cut off by the
     token budget), `refusal`, or `null` (a server kept sending nothing). `omitted` names the settings
     that a server would not accept. `thoughts` are a reasoning model's, which are no part of `text`:
-    None if it had none, and empty if the server hid them. `alternatives` are for `api_choice`.
+    None if it had none, and empty if the server hid them. `alternatives` hold a server's likeliest
+    letters and digits at each place in `text`, from which a forced choice is read.
     """
 
     text: str
@@ -126,7 +116,7 @@ class Answer:
 
     @property
     def cut_off_thinking(self) -> bool:
-        """Whether the budget ran out before the model's thoughts gave way to an answer."""
+        """Tell whether the budget ran out before the model's thoughts gave way to an answer."""
         return self.finish == "length" and self.thoughts is not None and not self.text.strip()
 
 
@@ -148,7 +138,7 @@ _CHANGE_OF_CHANNEL = "<|end|><|start|>assistant"
 
 
 class Parts(NamedTuple):
-    """`thoughts` is None if there were none. `cut_off` means that they never ended."""
+    """A reply in parts. `thoughts` is None if there were none, and `cut_off` means that they never ended."""
 
     answer: str
     thoughts: str | None = None
@@ -156,12 +146,12 @@ class Parts(NamedTuple):
 
 
 def markers_in(text: str) -> Markers | None:
-    """The markers that a reply or a chat template uses, if any."""
+    """Return the markers of thoughts that a reply or a chat template uses, if any."""
     return next((one for one in MARKERS if one.opening in text or one.closing in text), None)
 
 
 def split_thoughts(text: str) -> Parts:
-    """A reply's answer and thoughts. They may lack their opening, which some templates write."""
+    """Split a reply into answer and thoughts. Thoughts may lack their opening, which some templates write."""
     if not (markers := markers_in(text)):
         return Parts(text)
     inside, closed, after = text.rpartition(markers.closing)

@@ -1,4 +1,4 @@
-"""A causal model as files that a browser can run: an ONNX graph, and its tokenizer."""
+"""Export a causal model as files that a browser can run: an ONNX graph, and its tokenizer."""
 
 import json
 import logging
@@ -60,7 +60,7 @@ def export_onnx(checkpoint: Checkpoint, folder: Path) -> None:
 
 
 def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The model with its matrices stored in float16, and cast back as it loads. int8 loses too much."""
+    """Store the model's matrices in float16, to be cast back as it loads. int8 would lose too much."""
     for weights in model.graph.initializer:
         if weights.data_type == onnx.TensorProto.FLOAT and len(weights.dims) == 2:
             name, values = weights.name, onnx.numpy_helper.to_array(weights).astype(np.float16)

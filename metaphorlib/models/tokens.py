@@ -1,13 +1,14 @@
 """From text to token ids, and to the places whose log-probabilities count."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from metaphorlib.errors import ItemError, MetaphorlibError
 from metaphorlib.models.batching import shared_length
-from metaphorlib.models.chat import Chat, Spellings
-from metaphorlib.models.messages import Passage, Prompt, Question, TokenScores, TooLongError
+from metaphorlib.models.chat import Chat, SpecialTokens
+from metaphorlib.models.messages import Passage, Prompt, Question, TokenScores
 from metaphorlib.models.options import ModelOptions
 from metaphorlib.models.words import corrections, opens_with_boundary
 
@@ -42,6 +43,7 @@ class Encoded:
     opens_text: bool = False
 
     def token_scores(self, logprobs: list[float]) -> TokenScores:
+        """Match an engine's log-probabilities to the shown tokens, with any word-boundary corrections."""
         count = len(self.scored)
         by_place = dict(zip(self.scored, logprobs[:count], strict=True))
         scores = list(self.shown.values()), [by_place.get(place) for place in self.shown]
@@ -66,15 +68,12 @@ class Encoder:
     options: ModelOptions
 
     @cached_property
-    def spellings(self) -> Spellings:
-        return Spellings(self.tokenizer)
+    def special(self) -> SpecialTokens:
+        return SpecialTokens(self.tokenizer)
 
     @cached_property
     def chat(self) -> Chat:
-        return Chat(self.tokenizer, self.spellings, self.options.thinking)
-
-    def uses_template(self, prompt: Prompt) -> bool:
-        return bool(prompt.chat and self.tokenizer.chat_template and self.architecture == "causal")
+        return Chat(self.tokenizer, self.special, self.options.thinking)
 
     def passage(
         self, index: int, passage: Passage, score_first_token: bool = True, masking: str = "within-word"
@@ -106,21 +105,22 @@ class Encoder:
         scored = tuple(place for place in shown if place)
         if passage.by_word:
             end, opens_text = max(shown) + 1, not passage.context
-            return Encoded((*ids[:end], 0), (*scored, end), (), (), shown, self.boundaries, opens_text)
+            ids, scored = (*ids[:end], 0), (*scored, end)
+            return Encoded(ids, scored, shown=shown, boundaries=self.boundaries, opens_text=opens_text)
         if not scored:
             reason = "is a single token, and the first token is not scored while score_first_token is false."
             raise ItemError(index, passage.text, reason)
         return Encoded(ids, scored, shown=shown)
 
     def up_to(self, index: int, text: str, end: int) -> tuple[Ids, list[int], int]:
-        """A text's ids, the places of those that are not special, and the last to begin before `end`."""
+        """Return a text's ids, the places of the ordinary ones, and the last to begin before `end`."""
         encoding = self._tokenize(index, text)
         own = list(self._shown(index, text, encoding, 0, after_text=False))
         begun = (place for place in own if encoding["offset_mapping"][place][0] < end)
         return tuple(encoding["input_ids"]), own, max(begun, default=own[0])
 
     def prompt(self, index: int, prompt: Prompt, new_tokens: int = 0) -> Ids:
-        """A prompt as the model reads it, if it leaves room for `new_tokens`."""
+        """Encode a prompt, and check that it leaves room for `new_tokens`."""
         ids = self._continued(prompt, "")
         shares_context = self.architecture == "causal"
         self._check_length(index, prompt.text, len(ids), new_tokens if shares_context else 0)
@@ -130,13 +130,13 @@ class Encoder:
         return ids
 
     def question(self, index: int, question: Question) -> list[Encoded]:
-        """A sequence for each answer, scored from where the answer begins."""
+        """Encode a sequence for each answer, to be scored from where the answer begins."""
         prompt = self.prompt(index, question.prompt)
         if self.architecture == "encoder-decoder":
             source, start = prompt, 0
             # An end token would ask whether the reply stops there, not whether it begins so.
             sequences = [
-                tuple(self.spellings.encode(a.strip(), add_special_tokens=False)["input_ids"])
+                tuple(self.special.encode(a.strip(), add_special_tokens=False)["input_ids"])
                 for a in question.answers
             ]
         else:
@@ -146,16 +146,15 @@ class Encoder:
         for answer, ids in zip(question.answers, sequences, strict=True):
             self._check_length(index, question.prompt.text, len(ids))
             if len(ids) <= start or not (start or source):
-                raise ItemError(
-                    index, answer, "is an answer that this tokenizer cannot tell from its prompt."
-                )
+                reason = "is an answer that this tokenizer cannot tell from its prompt."
+                raise ItemError(index, answer, reason)
         return [Encoded(ids, tuple(range(start, len(ids))), source) for ids in sequences]
 
-    def decode(self, prompt: Ids, answer: list[int], special: bool = False) -> str:
-        """The text of an answer. Unless `special`, its only special tokens are those that mark thoughts."""
+    def decode(self, prompt: Ids, answer: list[int], keep_special: bool = False) -> str:
+        """Return an answer's text. Without `keep_special`, the only special tokens kept mark thoughts."""
         # Some tokenizers drop a first space unless tokens come before it.
         before = list(prompt[-8:]) if self.architecture == "causal" else []
-        silent = () if special else self.spellings.silent
+        silent = () if keep_special else self.special.silent
         lead, whole = (
             self.tokenizer.backend_tokenizer.decode([one for one in ids if one not in silent], False)
             for ids in (before, before + answer)
@@ -175,35 +174,32 @@ class Encoder:
         return Boundaries(frozenset((ending | {tokenizer.eos_token_id}) - {None}), frozenset(spaced))
 
     def _continued(self, prompt: Prompt, answer: str) -> Ids:
-        if self.uses_template(prompt):
+        """Return the ids of a prompt and the answer that follows it, with no end token."""
+        if prompt.chat and self.tokenizer.chat_template and self.architecture == "causal":
             return tuple(self.chat.ids(prompt, answer))
         text = (f"{prompt.system}\n\n" if prompt.system else "") + prompt.text + prompt.cue + answer
-        encoding = self.spellings.encode(text, return_special_tokens_mask=True)
+        encoding = self.special.encode(text, return_special_tokens_mask=True)
         closed = self.architecture == "causal" and encoding["special_tokens_mask"][-1]
         return tuple(encoding["input_ids"][: -1 if closed else None])
 
     def _tokenize(self, index: int, text: str) -> Any:
-        encoding = self.spellings.encode(text, return_offsets_mapping=True, return_special_tokens_mask=True)
+        encoding = self.special.encode(text, return_offsets_mapping=True, return_special_tokens_mask=True)
         self._check_length(index, text, len(encoding["input_ids"]))
-        if not self.has_unknown(tuple(encoding["input_ids"])):
+        if not self.has_unknown(encoding["input_ids"]):
             return encoding
         for token, (start, end) in zip(encoding["input_ids"], encoding["offset_mapping"], strict=True):
             if end > start and self.has_unknown((token,)):
-                reason = (
-                    f"holds {text[start:end]!r}, for which the model has no token. Try a multilingual model."
-                )
-                raise ItemError(index, text, reason)
+                reason = f"holds {text[start:end]!r}, for which the model has no token."
+                raise ItemError(index, text, f"{reason} Try a multilingual model.")
         return encoding
 
     def _shown(self, index: int, text: str, encoding: Any, start: int, after_text: bool) -> dict[int, str]:
-        """The tokens of `text[start:]` by place, with any special ones that follow if `after_text`."""
+        """Return the tokens of `text[start:]` by place, with any special ones that follow if `after_text`."""
         shown: dict[int, str] = {}
         reached = 0
-        rows = zip(
-            encoding.tokens(), encoding["offset_mapping"], encoding["special_tokens_mask"], strict=True
-        )
-        for place, (token, (first, end), special) in enumerate(rows):
-            if special:
+        for place, token in enumerate(encoding.tokens()):
+            first, end = encoding["offset_mapping"][place]
+            if encoding["special_tokens_mask"][place]:
                 if shown and after_text:
                     shown[place] = token
                 continue
@@ -218,6 +214,7 @@ class Encoder:
         return shown
 
     def _masked(self, ids: Ids, place: int, words: list[int | None]) -> Ids:
+        """Mask the token at `place`, and those after it that belong to the same word."""
         if self.tokenizer.mask_token_id is None:
             raise MetaphorlibError("The model's tokenizer has no mask token, so it cannot score by masking.")
         end = place + 1
@@ -235,11 +232,14 @@ class Encoder:
             "Pass --no-score-first-token to leave that token out."
         )
 
-    def has_unknown(self, ids: Ids) -> bool:
+    def has_unknown(self, ids: Sequence[int]) -> bool:
+        """Tell whether any of these ids stands for text that the tokenizer cannot read."""
         # Byte-level tokenizers can write anything, and name their end token as the unknown one.
         unknown = self.tokenizer.unk_token_id
         return unknown in ids and unknown not in (self.tokenizer.eos_token_id, self.tokenizer.bos_token_id)
 
     def _check_length(self, index: int, text: str, length: int, new_tokens: int = 0) -> None:
         if length + new_tokens > self.limit:
-            raise TooLongError(index, text, length, self.limit, new_tokens)
+            answer = f" and may get an answer of {new_tokens}" if new_tokens else ""
+            reason = f"has {length} tokens{answer}, but the model's context holds {self.limit}."
+            raise ItemError(index, text, reason)

@@ -29,7 +29,7 @@ _WITHIN_WORDS = "-‐‑'’"
 
 
 class Word(NamedTuple):
-    """Both surprisals are in bits, and NaN if a token of the word is not scored."""
+    """A scored word. Both surprisals are in bits, and NaN if a token of the word is not scored."""
 
     word: str
     critical: bool
@@ -59,7 +59,7 @@ def corrections(
 
 
 def words_of(text: str, scores: TokenScores, critical: Span | None = None) -> Iterator[Word]:
-    """The stretches of a text between spaces, cut again at both ends of the `critical` characters.
+    """Yield a text's scored words. It is cut at spaces, and at both ends of the `critical` characters.
 
     A token is never divided. One that reaches across such an end joins the critical word.
     """
@@ -87,7 +87,7 @@ def _ends_unspaced(text: str, end: int) -> bool:
 
 
 def _token_spans(text: str, tokens: list[str]) -> list[Span]:
-    """Where each token's letters are. A lone space goes with the next token, a later byte with its own."""
+    """Locate each token's letters. A lone space goes with the next token, and a later byte with its own."""
     letters = [place for place, character in enumerate(text) if not character.isspace()]
     sizes = [len("".join(token.split())) for token in tokens]
     # The first token may begin in the context, and a tokenizer may pass over invisible characters.

@@ -7,6 +7,7 @@ import traceback
 from pathlib import Path
 
 import pytest
+from support.cache import cached_outputs
 from support.stub_server import chat, completion, error, prompt_of, shout, stub_server
 
 from metaphorlib.errors import ItemError, MetaphorlibError, UnsupportedError
@@ -189,7 +190,7 @@ def test_a_fault_of_every_request_soon_stops_the_run_and_hides_the_key(
         model.generate(PROMPTS)
     assert len(stub.bodies) == requests
     assert KEY[:12] not in "".join(traceback.format_exception(caught.value))
-    assert not model.cache.of_model(model.name)
+    assert not cached_outputs(model.name)
 
 
 def test_a_key_repeated_in_an_answer_stays_out_of_the_cache(stub, monkeypatch):

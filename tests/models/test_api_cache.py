@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from support.cache import cached_outputs
 from support.stub_server import chat, error, prompt_of, shout, stub_server
 
 import metaphorlib as ml
@@ -153,7 +154,7 @@ def test_a_change_of_model_within_a_run_stops_it(stub):
     stub.reply = lambda body: answering_as("first" if prompt_of(body) == "a" else "second")(body)
     with pytest.raises(ml.MetaphorlibError, match="'second' answered"):
         texts(["a", "b"])
-    assert [value["text"] for value in load().cache.of_model("openai:stub").values()] == ["first: a"]
+    assert [value["text"] for value in cached_outputs("openai:stub").values()] == ["first: a"]
 
 
 def test_the_page_names_the_model_that_answered_and_owns_up_to_unnamed_answers(stub, monkeypatch):

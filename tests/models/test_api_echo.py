@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from support.cache import cached_outputs
 from support.stub_server import completion, error, stub_server
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -198,7 +199,7 @@ def test_any_other_server_is_refused_after_one_request(stub, model, reply):
     with pytest.raises(UnsupportedError, match=r"cannot score text .* vLLM"):
         model.perplexity(["Time flies", "Time crawls"])
     assert len(stub.bodies) == 1
-    assert not model.cache.of_model(model.name)
+    assert not cached_outputs(model.name)
 
 
 def test_a_servers_words_are_the_local_ones_without_the_correction(model, start):

@@ -15,7 +15,7 @@ from support.stub_server import error, prompt_of, shout, stub_server
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.options import ModelOptions
 from metaphorlib.models.server import ServerModel
-from metaphorlib.models.server.connection import as_they_arrive
+from metaphorlib.models.server.connection import run_concurrently
 
 PROMPTS = [f"prompt {number}" for number in range(13)]
 PATIENCE = 120
@@ -58,7 +58,7 @@ def test_every_call_that_succeeds_is_yielded_once_within_the_limit(count, limit,
         return 2 * index
 
     try:
-        for batch in as_they_arrive(double, count, limit):
+        for batch in run_concurrently(double, count, limit):
             results += batch.items()
     except KeyError:
         failed = True
@@ -109,7 +109,7 @@ def test_an_interrupt_while_an_answer_is_being_stored_loses_nothing():
     called, stored = [], []
     try:
         with pytest.raises(KeyboardInterrupt):
-            for batch in as_they_arrive(called.append, 20, 4):
+            for batch in run_concurrently(called.append, 20, 4):
                 if len(stored) == 1:
                     signal.raise_signal(signal.SIGINT)
                 stored += batch

@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import pytest
+from support.cache import cached_outputs
 from support.stub_server import chat, completion, error, prompt_of, shout, stub_server
 
 import metaphorlib as ml
@@ -40,7 +41,7 @@ def test_each_reply_is_read_as_its_case_says(stub, case):
     if case["right"] == "retried, never cached":
         with pytest.raises(ml.MetaphorlibError, match="Upstream failed"):
             run.trials()
-        assert stub.prompts.count(stub.prompts[0]) == 3 and not run.model.cache.of_model(run.model.name)
+        assert stub.prompts.count(stub.prompts[0]) == 3 and not cached_outputs(run.model.name)
     elif case["right"] == "cut off: no choice":
         trials = run.trials()
         assert trials["letter"].isna().all() and set(trials["finish"]) == {"length"}
@@ -218,8 +219,8 @@ def test_a_paid_answer_of_the_first_scorer_is_mended_or_marked_if_it_can_be(
 ):
     model, settings = load(), {"temperature": temperature, "stop": ["###"]}
     with monkeypatch.context() as first_scorer:
-        first_scorer.setattr(ServerModel, "_from_first_scorer", lambda *arguments: arguments[-1])
+        first_scorer.setattr(ServerModel, "_migrate", lambda *arguments: arguments[-1])
         model.generate(["new"], **settings)
-    model.cache.put(model.name, {key: one | old for key, one in model.cache.of_model(model.name).items()})
+    model.cache.put(model.name, {key: one | old for key, one in cached_outputs(model.name).items()})
     [answer] = model.generate(["new"], **settings)
     assert (answer.text, answer.thoughts, answer.omitted) == expected

@@ -9,6 +9,7 @@ import torch
 import transformers
 from accelerate import cpu_offload
 from huggingface_hub import hf_hub_download
+from support.cache import cached_outputs
 from support.tiny import DECODER, FAMILIES, LLAMA, Tiny, make_tokenizer
 
 import metaphorlib as ml
@@ -197,10 +198,10 @@ def test_the_fast_path_can_be_switched_off_within_the_same_run(tmp_path):
 def test_only_what_the_first_scorer_got_right_is_served(tmp_path, monkeypatch, template, prompt, served):
     Tiny("llama", tmp_path, chat_template=template)
     with monkeypatch.context() as first_scorer:
-        first_scorer.setattr(LocalModel, "_from_first_scorer", lambda *arguments: arguments[-1])
+        first_scorer.setattr(LocalModel, "_migrate", lambda *arguments: arguments[-1])
         first_scorer.setattr(LocalModel, "_after_thinking", lambda _, prompts, __: prompts)
         ml.load_model(tmp_path).generate([prompt], max_new_tokens=2)
-    stored = OutputCache().of_model(str(tmp_path))
+    stored = cached_outputs(str(tmp_path))
     old = {key: value | {"text": "old"} for key, value in stored.items() if "text" in value}
     OutputCache().put(str(tmp_path), old)
 

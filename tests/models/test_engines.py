@@ -10,11 +10,12 @@ from support.tiny import FAMILIES, Tiny
 from tqdm import tqdm
 
 import metaphorlib as ml
+from metaphorlib.errors import ItemError
 from metaphorlib.models import engines
 from metaphorlib.models.engines import attention, common, packing
 from metaphorlib.models.engines.packing import PackedLinear
 from metaphorlib.models.engines.writing import Drafts, Writer
-from metaphorlib.models.messages import Prompt, Sampling, TooLongError
+from metaphorlib.models.messages import Prompt, Sampling
 
 CONTEXTS = ["A key is to a lock", "Granite is", "Deadlines are", "A key is to a riddle"]
 TARGETS = ["a rock.", "a rope.", "a", "a rock. Granite is a clue.", "cliffs ahead, naïve 海."]
@@ -158,17 +159,18 @@ def test_no_family_is_fast_without_a_test():
     ("tiny", "budget"), [("bert", 40), ("flan-t5", 40), ("gpt2", 400)], indirect=["tiny"]
 )
 def test_passes_side_by_side_equal_the_reference_and_leave_the_threads_as_they_were(tiny, budget, request):
-    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
-    torch.set_num_threads(2)
+    pairs = [(target, opening + context) for opening in ("", "So ", "Yet ") for target, context in PAIRS]
+    # The reference comes first: its many small passes crawl if two threads wait for a busy core.
+    expected = [tiny.perplexity(*pair) for pair in pairs]
     model = ml.load_model(tiny.folder, batch_tokens=budget)
     model.cache = None
     used = set()
     network = model._engine.network
     embeddings = network.encoder.embed_tokens if "-" in tiny.template else network.get_input_embeddings()
     embeddings.register_forward_hook(lambda *_: used.add(torch.get_num_threads()))
-    pairs = [(target, opening + context) for opening in ("", "So ", "Yet ") for target, context in PAIRS]
-    found = model.perplexity(*zip(*pairs, strict=True))
-    assert found == pytest.approx([tiny.perplexity(*pair) for pair in pairs], rel=1e-4)
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    assert model.perplexity(*zip(*pairs, strict=True)) == pytest.approx(expected, rel=1e-4)
     assert (1 in used) == any(isinstance(module, PackedLinear) for module in network.modules())
     with ThreadPoolExecutor(1) as later:
         assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == 2
@@ -232,7 +234,7 @@ def test_a_choice_that_does_not_fit_is_reported_by_its_place_among_the_prompts(t
     model = ml.load_model(tiny.folder, batch_tokens=1)
     model.generate(["A clue"], max_new_tokens=1)
     prompts = [Prompt("A clue"), Prompt("Granite" + " is" * 100), Prompt("A key")]
-    with pytest.raises(TooLongError) as refusal:
+    with pytest.raises(ItemError, match="context holds") as refusal:
         model.generate_and_choose(prompts, Sampling.checked(1, 0, 0), lambda _: [" a" * 40])
     assert refusal.value.index == 1
 

@@ -9,6 +9,7 @@ import cloudpickle
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from support.cache import cached_outputs
 from support.command import small_book, start, wait_until
 from support.tiny import Tiny
 
@@ -55,7 +56,7 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
     build = start("build", "--scheduler", address, cwd=book, env={"METAPHORLIB_CACHE": tmp_path / "caller"})
 
     def progress(cache):
-        return sum(len(OutputCache(cache).of_model(name)) for name in folders) if cache.exists() else 0
+        return sum(len(cached_outputs(name, cache)) for name in folders) if cache.exists() else 0
 
     wait_until(lambda: build.poll() is not None or any(progress(cache) > 10 for cache in workers))
     victim, survivor = sorted(workers, key=progress, reverse=True)
@@ -64,7 +65,7 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
     assert build.returncode == 0, stderr
     assert 10 < progress(victim) < 250 and progress(survivor) > 500
     for cache in [caller, *workers]:
-        keys = [key for name in folders for key in OutputCache(cache).of_model(name) if " " in key]
+        keys = [key for name in folders for key in cached_outputs(name, cache) if " " in key]
         assert keys == [f"{cache} {name}" for name in folders]
 
     monkeypatch.setenv("METAPHORLIB_CACHE", str(tmp_path / "sequential"))

@@ -1,9 +1,7 @@
 """The arithmetic: token ids in, log-probabilities or answers out.
 
-Each architecture has a plain engine that asks transformers in the ordinary way, and a fast
-subclass for the families on which the tests prove its shortcuts equal.
-
-A few texts on which the plain engine checks a network, and then the fast engine.
+Each architecture has a plain engine that asks transformers in the ordinary way, and a fast subclass for the
+families on which the tests prove its shortcuts equal. As a model loads, a few texts check that again.
 """
 
 from statistics import fmean
@@ -32,39 +30,7 @@ FAST: dict[str, type[Engine]] = {
     "masked": BertEngine,
     "encoder-decoder": T5Engine,
 }
-
-
-class FastPathError(Exception):
-    """The fast engine failed its check, and has spoilt the network for the plain one."""
-
-
-def engine_for(name: str, network: Any, encoder: Encoder, plain: bool = False) -> Engine:
-    """The fastest engine that is right for this network, as a few texts show. `plain` rules out the fast."""
-    slow, fast = PLAIN[encoder.architecture], FAST[encoder.architecture]
-    budget = encoder.options.batch_tokens
-    trial = Trial(slow(network, budget), encoder)
-    if trial.looks_ahead():
-        raise MetaphorlibError(
-            f"{name} was saved as a causal model, but its tokens see those after them, so its scores "
-            "would mean nothing. Check is_decoder in its config.json."
-        )
-    # A checkpoint's own code may reuse a family's name without following its rules.
-    own_code = not type(network).__module__.startswith("transformers.models.")
-    if plain or own_code or network.config.model_type not in fast.families:
-        return slow(network, budget)
-    try:
-        replace_linear_layers(network)
-        engine = fast(network, budget)
-        pack_weights(network)
-        gap = trial.gap(engine)
-    except Exception as error:
-        raise FastPathError(f"failed with {type(error).__name__}") from None
-    if gap > trial.tolerance:
-        raise FastPathError(f"differed from it by {gap:.2g} nats a token")
-    return engine
-
-
-# They share prefixes, differ in length and repeat themselves, as the shortcuts need.
+# The texts of the self-check share prefixes, differ in length and repeat words, as the shortcuts need.
 _TEXTS = (
     "A key is to a lock what a key is to a map.",
     "A key is to a lock, and so on.",
@@ -75,8 +41,38 @@ _SCORED = 4
 _TOLERANCE, _ROUGH_TOLERANCE = 1e-3, 0.5
 
 
-class Trial:
-    """What the plain engine makes of the texts. It must be taken before a fast engine changes the network."""
+class FastPathError(Exception):
+    """The fast engine failed its check, and has spoilt the network for the plain one."""
+
+
+def engine_for(name: str, network: Any, encoder: Encoder, plain: bool = False) -> Engine:
+    """Return the fastest engine that passes the self-check with this network, or the `plain` one."""
+    plain_engine, fast_engine = PLAIN[encoder.architecture], FAST[encoder.architecture]
+    budget = encoder.options.batch_tokens
+    check = _SelfCheck(plain_engine(network, budget), encoder)
+    if check.looks_ahead():
+        raise MetaphorlibError(
+            f"{name} was saved as a causal model, but its tokens see those after them, so its scores "
+            "would mean nothing. Check is_decoder in its config.json."
+        )
+    # A checkpoint's own code may reuse a family's name without following its rules.
+    own_code = not type(network).__module__.startswith("transformers.models.")
+    if plain or own_code or network.config.model_type not in fast_engine.families:
+        return plain_engine(network, budget)
+    try:
+        replace_linear_layers(network)
+        engine = fast_engine(network, budget)
+        pack_weights(network)
+        gap = check.gap(engine)
+    except Exception as error:
+        raise FastPathError(f"failed with {type(error).__name__}") from None
+    if gap > check.tolerance:
+        raise FastPathError(f"differed from it by {gap:.2g} nats a token")
+    return engine
+
+
+class _SelfCheck:
+    """The plain engine's scores of a few texts, taken before a fast engine changes the network."""
 
     def __init__(self, plain: Engine, encoder: Encoder) -> None:
         network, self._encoder = plain.network, encoder
@@ -87,21 +83,20 @@ class Trial:
         self._expected = self._scores(plain)
 
     def looks_ahead(self) -> bool:
-        """Whether a causal model scores the same opening otherwise when it goes on otherwise."""
+        """Tell whether a causal model's scores of an opening depend on what follows that opening."""
         shared = shared_length(*self._texts[:2]) - 1
         if self._encoder.architecture != "causal" or shared < 1:
             return False
         return _gap(self._expected[0][:shared], self._expected[1][:shared]) > 10 * self.tolerance
 
-    def gap(self, fast: Engine) -> float:
-        """How far the fast engine's log-probabilities are from the plain ones, in scoring or in writing."""
-        pairs = list(zip(self._scores(fast), self._expected, strict=True))
+    def gap(self, fast_engine: Engine) -> float:
+        """Return the largest gap between the two engines' log-probabilities, in scoring or in writing."""
+        pairs = list(zip(self._scores(fast_engine), self._expected, strict=True))
         if self._encoder.architecture == "causal":
-            copyists = [_Copyist(ids, self._encoder) for ids in self._texts]
-            list(fast.generate(list(copyists)))
-            pairs += [
-                (one.logprobs, own[-_SCORED:]) for one, own in zip(copyists, self._expected, strict=True)
-            ]
+            writers = [_TeacherForced(ids, self._encoder) for ids in self._texts]
+            list(fast_engine.generate(list(writers)))
+            for writer, expected in zip(writers, self._expected, strict=True):
+                pairs.append((writer.logprobs, expected[-_SCORED:]))
         return max(_gap(*pair) for pair in pairs)
 
     def _sequence(self, ids: Ids) -> Encoded:
@@ -117,7 +112,7 @@ class Trial:
         return [found[index] for index in range(len(self._sequences))]
 
 
-class _Copyist(Writer):
+class _TeacherForced(Writer):
     """Writes the given end of a text, and notes how likely each token was."""
 
     def __init__(self, ids: Ids, encoder: Encoder) -> None:
@@ -132,6 +127,6 @@ class _Copyist(Writer):
 
 
 def _gap(found: list[float], expected: list[float]) -> float:
-    """Where the plain path has no finite score, the run's own texts get the message about that."""
+    """Return the mean absolute difference. An expected score that is not finite is reported elsewhere."""
     gaps = (torch.tensor(found) - torch.tensor(expected)).abs().nan_to_num(torch.inf)
     return fmean(gaps.where(torch.tensor(expected).isfinite(), 0).tolist())

@@ -1,6 +1,4 @@
-"""The keys and values of tokens that have been read, kept for later sequences that begin the same way.
-
-Attention over shared prefixes, given to transformers through its attention interface.
+"""Attention over shared prefixes, given to transformers through its attention interface.
 
 Several query heads may share one head of keys and values. Such a group is laid out as so many more
 queries, which spares copying the keys. So queries are (token, head, group, feature), and fresh keys
@@ -20,12 +18,17 @@ from metaphorlib.models.batching import Tree
 from metaphorlib.models.engines.common import additive, ancestor_mask
 
 _ROOT = -1
+_IMPLEMENTATION = "metaphorlib"
+_GROWTH = 128
+_BLOCK = 128
+_FUSED_ON = ("cpu",)
 
 
 class PrefixCache:
-    """Each token has a slot. A layer's store is (slot, keys or values, head, feature).
+    """A key-value cache of the tokens that have been read, for later sequences that begin the same way.
 
-    A slot becomes known only once every layer has it, so an interrupted pass leaves nothing wrong.
+    Each token has a slot, and a layer's store is (slot, keys or values, head, feature). A slot becomes known
+    only once every layer has it, so an interrupted pass leaves nothing wrong.
     """
 
     def __init__(self) -> None:
@@ -37,7 +40,7 @@ class PrefixCache:
         return len(self._slots)
 
     def known(self, ids: Sequence[int]) -> list[int]:
-        """The slots of as many of a sequence's first tokens as have been read."""
+        """Return the slots of as many of a sequence's first tokens as have been read."""
         path = [_ROOT]
         for token in ids:
             if (slot := self._slots.get((path[-1], token))) is None:
@@ -46,12 +49,13 @@ class PrefixCache:
         return path[1:]
 
     def slots_for(self, tree: Tree) -> list[int]:
-        """Each node's slot: the one it has, or else the next that is free."""
+        """Return each node's slot: the one it has, or else the next that is free."""
         slots: list[int] = []
         free = len(self)
         for token, parent in zip(tree.tokens, tree.parents, strict=True):
             slots.append(self._slots.get((_ROOT if parent is None else slots[parent], token), free))
-            free += slots[-1] == free
+            if slots[-1] == free:
+                free += 1
         return slots
 
     def write(
@@ -82,12 +86,6 @@ class PrefixCache:
         self._slots.update(zip(zip(path, but, strict=False), path[1:], strict=False))
 
 
-IMPLEMENTATION = "metaphorlib"
-_GROWTH = 128
-_BLOCK = 128
-_FUSED_ON = ("cpu",)
-
-
 class TreeAttention:
     """Computes the `fresh` nodes of a tree, whose other nodes are in the cache."""
 
@@ -115,25 +113,23 @@ class TreeAttention:
         return mixed
 
     def _layout(self, queries: torch.Tensor) -> list[tuple[torch.Tensor, torch.Tensor]]:
-        """For each block of queries, the slots that any of them attends to, and the mask over those."""
+        """Return, for each block of queries, the slots that any of them attends to, and their mask."""
         device, group = queries.device, queries.shape[2]
         if device not in self._layouts:
-            masks = (ancestor_mask(self._ends, block) for block in self._fresh.split(self._block))
-            self._layouts[device] = [
-                (
-                    self._slots[seen := mask.any(dim=0)].to(device),
-                    additive(mask[:, seen].to(device).repeat_interleave(group, dim=0), queries.dtype),
-                )
-                for mask in masks
-            ]
+            self._layouts[device] = []
+            for block in self._fresh.split(self._block):
+                allowed = ancestor_mask(self._ends, block)
+                seen = allowed.any(dim=0)
+                mask = additive(allowed[:, seen].to(device).repeat_interleave(group, dim=0), queries.dtype)
+                self._layouts[device].append((self._slots[seen].to(device), mask))
         return self._layouts[device]
 
 
 class Lanes:
-    """Writes a few tokens of many answers at once. Their shared prefix is stored, and read, once."""
+    """Attention for writing many answers at once, each in a lane. Their shared prefix is stored once."""
 
     def __init__(self, prefixes: PrefixCache, paths: list[list[int]], shared: int, new_tokens: int) -> None:
-        """`paths` has the slots of each lane's prompt, of which the first `shared` are common to all."""
+        """Copy each lane's prompt from its slots in `paths`. The first `shared` are common to all."""
         longest, room = max(map(len, paths)), (0, 0, 0, min(new_tokens, _GROWTH))
         own = torch.tensor([path[shared:] + [0] * (longest - len(path)) for path in paths], dtype=torch.long)
         stores, self._shared_length = prefixes.stores.items(), shared
@@ -196,7 +192,7 @@ class Lanes:
 def _partial(
     queries: torch.Tensor, store: torch.Tensor, mask: torch.Tensor | None, scale: float
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Attention over some of the keys, and the log of its softmax's total, by which parts are weighed."""
+    """Attend to some of the keys. Also return the log-sum-exp of the scores, by which parts are weighed."""
     keys, values = store
     if queries.device.type in _FUSED_ON:
         fused = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
@@ -210,9 +206,9 @@ _current: ContextVar[Any] = ContextVar("attention")
 
 @contextmanager
 def attending(network: Any, attention: TreeAttention | Lanes | None) -> Iterator[None]:
-    """Within this, the network's attention layers call `attention`."""
+    """Make the network's attention layers call `attention`, until the block ends."""
     config, token = network.config, _current.set(attention)
-    usual, config._attn_implementation = config._attn_implementation, IMPLEMENTATION
+    usual, config._attn_implementation = config._attn_implementation, _IMPLEMENTATION
     try:
         yield
     finally:
@@ -229,7 +225,7 @@ def _attend(
     scaling: float | None = None,
     **__: Any,
 ) -> tuple[torch.Tensor, None]:
-    """transformers gives (row, head, token, feature), and there is one row."""
+    """Pass a layer's call on to the current attention. transformers gives (1, head, token, feature)."""
     queries, keys, values = (part[0].transpose(0, 1).to(value.dtype) for part in (query, key, value))
     mixed = _current.get()(
         layer,
@@ -240,4 +236,4 @@ def _attend(
     return mixed.flatten(1, 2)[None].contiguous(), None
 
 
-AttentionInterface.register(IMPLEMENTATION, _attend)
+AttentionInterface.register(_IMPLEMENTATION, _attend)

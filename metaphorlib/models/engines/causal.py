@@ -1,15 +1,8 @@
-"""Causal models, asked in the ordinary way.
+"""Causal models: asked in the ordinary way, or with every shared prefix computed once.
 
-Causal models with every shared prefix computed once.
-
-Sorted sequences form a tree, which the network reads as one row without padding. Between passes
-only what the next sequence shares is kept: in sorted order, no later one shares more. The prompts
+In the fast engine, sorted sequences form a tree, which the network reads as one row without padding. Between
+passes only what the next sequence shares is kept: in sorted order, no later one shares more. The prompts
 that are being answered are kept whole, for the forced choice that follows them.
-
-Llama's layers on packed weights, in few operations: a pass that writes answers is too small to hide many.
-
-States are (token, feature). The features of queries and keys are reordered so that each rotating pair is
-one complex number, which leaves their products as they were.
 """
 
 import sys
@@ -26,9 +19,11 @@ from metaphorlib.models.engines.packing import PackedLinear
 from metaphorlib.models.engines.writing import Drafts, Writer
 from metaphorlib.models.tokens import Encoded, Ids
 
+_LLAMA_FAMILIES = frozenset({"llama", "mistral", "qwen2"})
+
 
 class CausalEngine(Engine):
-    """Right for any causal model, including those with ALiBi, local attention or recurrence."""
+    """The plain engine for any causal model, including those with ALiBi, local attention or recurrence."""
 
     @torch.inference_mode()
     def score(self, sequences: list[Encoded]) -> Iterator[Logprobs]:
@@ -36,13 +31,10 @@ class CausalEngine(Engine):
             # The last token is predicted, but predicts nothing.
             ids = self._tensor([sequences[index].ids[:-1] for index in batch])
             logits = self.network(input_ids=ids, attention_mask=torch.ones_like(ids), use_cache=False).logits
-            wanted = {
-                index: [
-                    (row * ids.shape[1] + place - 1, sequences[index].ids[place])
-                    for place in sequences[index].scored
-                ]
-                for row, index in enumerate(batch)
-            }
+            wanted = {}
+            for row, index in enumerate(batch):
+                one, start = sequences[index], row * ids.shape[1]
+                wanted[index] = [(start + place - 1, one.ids[place]) for place in one.scored]
             yield read_logprobs(logits.flatten(0, 1), wanted, sequences[0].boundaries)
 
     @torch.inference_mode()
@@ -54,14 +46,13 @@ class CausalEngine(Engine):
             width = max(len(writer.prompt) for writer in batch)
             ids = [(0,) * (width - len(writer.prompt)) + writer.prompt for writer in batch]
             mask = [[0] * (width - len(writer.prompt)) + [1] * len(writer.prompt) for writer in batch]
-            self._write_with_transformers(
-                batch, input_ids=self._tensor(ids), attention_mask=self._tensor(mask)
-            )
+            inputs = {"input_ids": self._tensor(ids), "attention_mask": self._tensor(mask)}
+            self._write_with_transformers(batch, **inputs)
             yield batch
 
 
 class TreeCausalEngine(CausalEngine):
-    """For families whose attention is a plain softmax over all earlier tokens."""
+    """The fast engine, for families whose attention is a plain softmax over all earlier tokens."""
 
     families = frozenset({"gpt2", "gptj", "gpt_neox", "llama", "mistral", "mixtral", "opt", "qwen2", "qwen3"})
     _prompts: PrefixCache | None = None
@@ -69,7 +60,7 @@ class TreeCausalEngine(CausalEngine):
     def __init__(self, network: Any, budget: int) -> None:
         super().__init__(network, budget)
         # The plain path needs the usual layers, so they stay if any text might take it.
-        if self.packed and network.config.model_type in _LLAMA_FAMILIES and self._takes(sys.maxsize):
+        if self.packed and network.config.model_type in _LLAMA_FAMILIES and self._can_share(sys.maxsize):
             network.model = LlamaLayers(network.model)
 
     @property
@@ -79,7 +70,7 @@ class TreeCausalEngine(CausalEngine):
     @torch.inference_mode()
     def score(self, sequences: list[Encoded]) -> Iterator[Logprobs]:
         longest = max(len(sequence.ids) for sequence in sequences)
-        if not self._takes(longest):
+        if not self._can_share(longest):
             yield from super().score(sequences)
         elif self._prompts or not self.packed or longest > self.budget // 8:
             yield from self._score(dict(enumerate(sequences)), self._prompts or PrefixCache())
@@ -111,7 +102,7 @@ class TreeCausalEngine(CausalEngine):
     def generate(self, writers: list[Writer]) -> Iterator[list[Writer]]:
         prompts = [writer.prompt for writer in writers]
         new_tokens = max(writer.sampling.max_new_tokens for writer in writers)
-        if not self._takes(max(map(len, prompts)) + new_tokens):
+        if not self._can_share(max(map(len, prompts)) + new_tokens):
             yield from super().generate(writers)
             return
         prefixes, drafts = PrefixCache(), Drafts()
@@ -142,12 +133,11 @@ class TreeCausalEngine(CausalEngine):
             self._write_drafts(batch, lanes, drafts)
 
     def _write_drafts(self, batch: list[Writer], lanes: Lanes, drafts: Drafts) -> None:
-        """One pass, in which each writer goes on for as long as it writes what its draft has."""
+        """Run one pass, in which each writer goes on for as long as it writes what its draft has."""
         guesses, tokens, depths = [], [], []
         for writer in batch:
-            guesses.append(
-                drafts.draft(writer, writer.sampling.max_new_tokens - len(writer.tokens) - 1, len(batch))
-            )
+            room = writer.sampling.max_new_tokens - len(writer.tokens) - 1
+            guesses.append(drafts.draft(writer, room, len(batch)))
             tokens += [writer.tokens[-1], *guesses[-1]]
             length = len(writer.prompt) + len(writer.tokens)
             depths.append(range(length - 1, length + len(guesses[-1])))
@@ -155,12 +145,13 @@ class TreeCausalEngine(CausalEngine):
         logits = self._head(self._forward(tokens, list(chain(*depths)), lanes))
         for writer, guess, rows in zip(batch, guesses, logits.split(list(map(len, depths))), strict=True):
             for expected, row in zip([*guess, None], rows, strict=True):
-                drafts.add(writer, token := writer.write(row))
+                token = writer.write(row)
+                drafts.add(writer, token)
                 if writer.finish or token != expected:
                     break
 
-    def _takes(self, length: int) -> bool:
-        """A sliding window, or rotations that depend on a row's length, need the plain path."""
+    def _can_share(self, length: int) -> bool:
+        """Tell whether a tree suits this length. A sliding window or length-dependent RoPE rules it out."""
         config = self.network.config
         rotation = (getattr(config, "rope_parameters", None) or {}).get("rope_type")
         window = getattr(config, "sliding_window", None) or length
@@ -169,7 +160,7 @@ class TreeCausalEngine(CausalEngine):
     def _trees(
         self, inputs: dict[int, tuple[Ids, int]], prefixes: PrefixCache, forget_from: int | None = None
     ) -> Iterator[tuple[Tree, list[int]]]:
-        """Trees within the budget, with their nodes that must be computed.
+        """Yield trees within the budget, with their nodes that must be computed.
 
         Each input has the first place whose logits are wanted. Logits are not kept, so from there on
         it is computed even if it is known.
@@ -199,7 +190,7 @@ class TreeCausalEngine(CausalEngine):
         return states[[row_of[node] for node in wanted]]
 
     def _forward(self, tokens: list[int], depths: list[int], attention: Any) -> torch.Tensor:
-        """The last state of each token, which the output head turns into logits."""
+        """Return the last state of each token, which the output head turns into logits."""
         if isinstance(base := self.network.base_model, LlamaLayers):
             return base(self._tensor(tokens), self._tensor(depths), attention)
         with attending(self.network, attention):
@@ -208,16 +199,17 @@ class TreeCausalEngine(CausalEngine):
             ).last_hidden_state[0]
 
 
-_LLAMA_FAMILIES = frozenset({"llama", "mistral", "qwen2"})
-
-
 class LlamaLayers(torch.nn.Module):
-    """Takes the place of a packed network's base model."""
+    """Llama's base model on packed weights, in few operations, since each pass that writes is small.
+
+    States are (token, feature). The features of queries and keys are reordered so that each rotating pair is
+    one complex number, which leaves their products as they were.
+    """
 
     def __init__(self, base: Any) -> None:
         super().__init__()
         self.embed_tokens, self.rotary, self.norm = base.embed_tokens, base.rotary_emb, base.norm
-        self.layers = torch.nn.ModuleList(map(_Layer, base.layers))
+        self.layers = torch.nn.ModuleList(map(_LlamaLayer, base.layers))
 
     def forward(self, tokens: torch.Tensor, depths: torch.Tensor, attention: Any) -> torch.Tensor:
         states = self.embed_tokens(tokens)
@@ -228,11 +220,11 @@ class LlamaLayers(torch.nn.Module):
         return self.norm(states)
 
 
-class _Layer(torch.nn.Module):
+class _LlamaLayer(torch.nn.Module):
     def __init__(self, layer: Any) -> None:
         super().__init__()
         usual, mlp, before = layer.self_attn, layer.mlp, layer.input_layernorm
-        self.merge, self.activation, self.narrow = usual.o_proj, mlp.act_fn, mlp.down_proj
+        self.o_proj, self.activation, self.down_proj = usual.o_proj, mlp.act_fn, mlp.down_proj
         self._groups, self._features = usual.config.num_key_value_heads, usual.head_dim
         root = usual.config.hidden_size**0.5
         self._scale, self._least_length = usual.scaling, torch.tensor(root * before.variance_epsilon**0.5)
@@ -242,19 +234,19 @@ class _Layer(torch.nn.Module):
             bias = None if parts[0].bias is None else join([part.bias for part in parts])
             return PackedLinear(join([part.weight for part in parts]), bias)
 
-        self.project = fused(self._joined, usual.q_proj, usual.k_proj, usual.v_proj)
-        self.widen = fused(torch.cat, mlp.gate_proj, mlp.up_proj)
+        self.qkv_proj = fused(self._joined, usual.q_proj, usual.k_proj, usual.v_proj)
+        self.gate_up_proj = fused(torch.cat, mlp.gate_proj, mlp.up_proj)
         del usual.q_proj, usual.k_proj, usual.v_proj, mlp.gate_proj, mlp.up_proj
 
     def forward(self, states: torch.Tensor, rotation: torch.Tensor, attention: Any) -> torch.Tensor:
         groups = self._groups
-        heads = self.project(self._normalised(states, 0)).unflatten(1, (-1, self._features))
+        heads = self.qkv_proj(self._normalised(states, 0)).unflatten(1, (-1, self._features))
         torch.view_as_complex(heads[:, :-groups].unflatten(2, (-1, 2))).mul_(rotation)
         queries, fresh = heads[:, : -2 * groups], heads[:, -2 * groups :].unflatten(1, (2, groups))
         mixed = attention(self, queries.unflatten(1, (groups, -1)), fresh, self._scale)
-        states = self.merge(mixed.flatten(1), plus=states)
-        gate, up = self.widen(self._normalised(states, 1)).chunk(2, dim=1)
-        return self.narrow(self.activation(gate).mul_(up), plus=states)
+        states = self.o_proj(mixed.flatten(1), plus=states)
+        gate, up = self.gate_up_proj(self._normalised(states, 1)).chunk(2, dim=1)
+        return self.down_proj(self.activation(gate).mul_(up), plus=states)
 
     def _normalised(self, states: torch.Tensor, turn: int) -> torch.Tensor:
         lengths = torch.linalg.vector_norm(states, dim=1, keepdim=True).hypot_(self._least_length)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from math import gcd
+from math import ceil, gcd
 from typing import Any, ClassVar
 
 import torch
@@ -37,27 +37,25 @@ class Engine:
         self.group_budget = 8 * budget
 
     def score(self, sequences: list[Encoded]) -> Iterator[Logprobs]:
-        """Batches of the sequences' wanted log-probabilities, by index."""
+        """Yield batches of the sequences' wanted log-probabilities, by index."""
         raise NotImplementedError
 
     def generate(self, writers: list[Writer]) -> Iterator[list[Writer]]:
-        """Batches of writers that have finished. Their prompts may be kept for `score` until the next."""
+        """Yield batches of finished writers. Until the next batch, `score` may reuse their prompts."""
         raise NotImplementedError
 
     def _in_blocks(self, head: Any, states: torch.Tensor) -> Iterator[torch.Tensor]:
-        """These states' logits. A larger block would be fresh memory each time, which is slow to touch."""
-        rows = (
-            max(_LEAST_ROWS, _LOGITS_IN_A_BLOCK // self.network.config.vocab_size)
-            if states.is_cpu
-            else self.budget
-        )
-        return map(head, states.tensor_split(-(-len(states) // rows)))
+        """Yield these states' logits in blocks. A larger block would be fresh memory, which is slow."""
+        rows = self.budget
+        if states.is_cpu:
+            rows = max(_LEAST_ROWS, _LOGITS_IN_A_BLOCK // self.network.config.vocab_size)
+        return map(head, states.tensor_split(ceil(len(states) / rows)))
 
     def _tensor(self, values: Sequence[Any]) -> torch.Tensor:
         return torch.tensor(values, device=self.device)
 
     def _side_by_side(self, run: Callable[[Any], Any], passes: list[Any]) -> list[Any]:
-        """Independent passes. Cores that have a pass each do not wait for one another at every operation."""
+        """Run independent passes in threads, so that cores do not wait for one another at each operation."""
         threads = torch.get_num_threads()
         streams = gcd(threads, _MOST_STREAMS)
         # Quantised and offloaded layers keep state between calls, so they must take passes in turn.
@@ -91,13 +89,13 @@ class Engine:
 
 
 def ancestor_mask(subtree_ends: torch.Tensor, queries: torch.Tensor) -> torch.Tensor:
-    """Whether each of these nodes of a tree may attend to each node: only to itself and its ancestors."""
+    """Return the mask by which each of these nodes of a tree attends only to itself and its ancestors."""
     nodes = torch.arange(len(subtree_ends), device=queries.device)
     return (nodes <= queries[:, None]) & (queries[:, None] < subtree_ends)
 
 
 def additive(allowed: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """A mask of queries by keys, in the form that is added to attention scores."""
+    """Turn a mask of queries by keys into the form that is added to attention scores."""
     return torch.zeros_like(allowed, dtype=dtype).masked_fill_(~allowed, torch.finfo(dtype).min)[None, None]
 
 
@@ -106,7 +104,7 @@ def read_logprobs(
     wanted: dict[int, list[tuple[int, int]]],
     boundaries: Boundaries | None = None,
 ) -> Logprobs:
-    """For each index, the log-probability of each of its (row of `logits`, token) pairs.
+    """Return, for each index, the log-probability of each of its (row of `logits`, token) pairs.
 
     The rows may come in blocks. With `boundaries`, the log-probabilities of a word boundary in the same
     rows follow, and then those of no space.
@@ -130,6 +128,6 @@ def read_logprobs(
 
 @lru_cache(maxsize=1)
 def _token_classes(boundaries: Boundaries, size: int, device: torch.device) -> torch.Tensor:
-    """A row per token, with a 1 if it is a word boundary and a 1 if it does not open with a space."""
+    """Return a row per token, with a 1 if it is a word boundary and a 1 if it does not open with a space."""
     rows = [(token in boundaries.tokens, token not in boundaries.spaced) for token in range(size)]
     return torch.tensor(rows, dtype=torch.float32, device=device)

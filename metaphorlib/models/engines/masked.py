@@ -1,10 +1,4 @@
-"""Masked models: one copy of the sentence for each token that is scored.
-
-BERT's layers on packed weights, computing only what the masked place of each copy depends on.
-
-States are (place, copy, feature). In that order every head of every copy lies one stride from the next,
-so attention is two batched products. On short sentences that is much quicker than the general kernel.
-"""
+"""Masked models: one copy of the sentence for each token that is scored."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -23,7 +17,7 @@ Copy = tuple[Ids, int]
 
 
 class MaskedEngine(Engine):
-    """Right for any masked model."""
+    """The plain engine for any masked model."""
 
     @torch.inference_mode()
     def score(self, sequences: list[Encoded]) -> Iterator[Logprobs]:
@@ -61,16 +55,15 @@ class MaskedEngine(Engine):
         }
 
     def _logits(self, copies: list[Copy], batches: list[list[int]]) -> Iterator[torch.Tensor]:
-        """The logits at each copy's masked place, in the order of the batches."""
+        """Yield the logits at each copy's masked place, in the order of the batches."""
         for batch in batches:
             ids, places = zip(*(copies[copy] for copy in batch), strict=True)
-            yield self.network(input_ids=self._tensor(ids)).logits[
-                torch.arange(len(ids)), torch.tensor(places)
-            ]
+            masked = torch.arange(len(ids)), torch.tensor(places)
+            yield self.network(input_ids=self._tensor(ids)).logits[masked]
 
 
 class BertEngine(MaskedEngine):
-    """After the last layer's attention only the masked place matters, so the rest is dropped there."""
+    """The fast engine. After the last layer's attention, it keeps only the masked place."""
 
     families = frozenset({"bert", "roberta", "xlm-roberta"})
 
@@ -100,7 +93,11 @@ class BertEngine(MaskedEngine):
 
 
 class BertLayers(torch.nn.Module):
-    """Takes the place of a packed network's encoder."""
+    """BERT's encoder on packed weights, computing only what the masked place of each copy depends on.
+
+    States are (place, copy, feature). In that order every head of every copy lies one stride from the next,
+    so attention is two batched products. On short sentences that is much quicker than the general kernel.
+    """
 
     def __init__(self, encoder: Any, heads: int) -> None:
         super().__init__()
@@ -109,7 +106,7 @@ class BertLayers(torch.nn.Module):
         self.last = _LastLayer(last, heads)
 
     def forward(self, embedded: torch.Tensor, ids: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
-        """The last state at each copy's masked place."""
+        """Return the last state at each copy's masked place."""
         states = embedded.transpose(0, 1).contiguous()
         # Before any attention, a state depends only on its token and position.
         pairs = (ids * ids.shape[1] + torch.arange(ids.shape[1])).T.flatten()
@@ -125,11 +122,11 @@ class _Layer(torch.nn.Module):
     def __init__(self, layer: Any, heads: int) -> None:
         super().__init__()
         self._heads, self._scale = heads, layer.attention.self.attention_head_size**-0.5
-        self.merge, self.widen, self.narrow = layer.attention.output, layer.intermediate, layer.output
+        self.mix, self.up, self.down = layer.attention.output, layer.intermediate, layer.output
 
     def _after_attention(self, states: torch.Tensor, mixed: torch.Tensor) -> torch.Tensor:
-        states = self.merge.LayerNorm(self.merge.dense(mixed, plus=states))
-        return self.narrow.LayerNorm(self.narrow.dense(self.widen(states), plus=states))
+        states = self.mix.LayerNorm(self.mix.dense(mixed, plus=states))
+        return self.down.LayerNorm(self.down.dense(self.up(states), plus=states))
 
     def _by_head(self, weight: torch.Tensor) -> torch.Tensor:
         return weight.unflatten(0, (self._heads, -1))

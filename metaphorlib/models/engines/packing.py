@@ -32,7 +32,7 @@ class PackedLinear(torch.nn.Module):
         self._shape = weight.new_empty(()).expand_as(weight)
 
     def forward(self, states: torch.Tensor, plus: torch.Tensor | None = None) -> torch.Tensor:
-        """`plus` is added to the product, in a layer that has no activation."""
+        """Apply the layer. In one that has no activation, `plus` is added to the product."""
         product = torch.ops.mkldnn._linear_pointwise
         if self.halved or _IN_MKL:
             rows = states.shape[:-1].numel()
@@ -59,22 +59,21 @@ class PackedLinear(torch.nn.Module):
 def pack_weights(network: Any) -> None:
     """Lay out the weights of the layers that `replace_linear_layers` and the engine have made."""
     for layer in network.modules():
-        if isinstance(layer, PackedLinear) and _fits_16_bits(layer.weight):
-            layer.weight = torch.ops.quantized.linear_prepack_fp16(layer.weight.contiguous(), layer.bias)
-            layer.halved = True
-        elif isinstance(layer, PackedLinear):
-            pack = (
-                torch.ops.mkl._mkl_reorder_linear_weight
-                if _IN_MKL
-                else torch.ops.mkldnn._reorder_linear_weight
-            )
-            layer.weight = pack(layer.weight.contiguous(), _ROWS)
+        if not isinstance(layer, PackedLinear):
+            continue
+        layer.halved, layer.weight = _fits_16_bits(layer.weight), layer.weight.contiguous()
+        if layer.halved:
+            layer.weight = torch.ops.quantized.linear_prepack_fp16(layer.weight, layer.bias)
+        elif _IN_MKL:
+            layer.weight = torch.ops.mkl._mkl_reorder_linear_weight(layer.weight, _ROWS)
+        else:
+            layer.weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight, _ROWS)
     # Once it has freed a block this large, glibc reuses smaller ones, and passes wait for no fresh pages.
     torch.empty(_LARGEST_KEPT_BYTES, dtype=torch.uint8)
 
 
 def _fits_16_bits(weight: torch.Tensor) -> bool:
-    """Whether float16 holds these weights as well as float32 does, as when they were saved in 16 bits.
+    """Tell whether float16 holds these weights as well as float32 does, as if they were saved in 16 bits.
 
     FBGEMM then reads half the bytes, and still multiplies and adds in float32.
     """
@@ -92,9 +91,8 @@ def replace_linear_layers(network: Any) -> None:
     ):
         return
     for block in [module for module in network.modules() if list(module.children())]:
-        for name in [
-            name for name, layer in block.named_children() if type(layer) in (torch.nn.Linear, Conv1D)
-        ]:
+        linear = [name for name, layer in block.named_children() if type(layer) in (torch.nn.Linear, Conv1D)]
+        for name in linear:
             layer, after = getattr(block, name), getattr(block, _ACTIVATION_AFTER.get(name, ""), None)
             weight, gelu = layer.weight.T if isinstance(layer, Conv1D) else layer.weight, ""
             if isinstance(after, torch.nn.GELU | GELUActivation):

@@ -26,7 +26,7 @@ _depths: ContextVar[torch.Tensor | None] = ContextVar("depths", default=None)
 
 
 class Seq2SeqEngine(Engine):
-    """Right for any encoder-decoder."""
+    """The plain engine for any encoder-decoder."""
 
     def __init__(self, network: Any, budget: int) -> None:
         super().__init__(network, budget)
@@ -72,7 +72,7 @@ class Seq2SeqEngine(Engine):
         return [states[source] for source in sources]
 
     def _decode(self, states: list[torch.Tensor], targets: list[dict[int, Ids]]) -> Iterator[Logprobs]:
-        """The log-probability of every token of each context's targets."""
+        """Yield the log-probability of every token of each context's targets."""
         rows = [
             (encoded, *target) for encoded, own in zip(states, targets, strict=True) for target in own.items()
         ]
@@ -100,7 +100,7 @@ class Seq2SeqEngine(Engine):
 
 
 class T5Engine(Seq2SeqEngine):
-    """The decoder reads one row without padding: a tree of targets for each of several contexts."""
+    """The fast engine. Its decoder reads one unpadded row: a tree of targets for each of several contexts."""
 
     families = frozenset({"t5"})
 
@@ -126,9 +126,8 @@ class T5Engine(Seq2SeqEngine):
             for index in sorted(own, key=own.__getitem__):
                 known = owners[-1:] == [owner]
                 keys = sum(len(states[context]) for context in range(owners[0], owner + 1)) if owners else 0
-                if owners and (
-                    len(owners) + len(own[index]) > size or (not known and keys > 4 * self.budget)
-                ):
+                is_full = len(owners) + len(own[index]) > size or (not known and keys > 4 * self.budget)
+                if owners and is_full:
                     yield tree, owners, ids_of
                     tree, owners, known = Tree(), [], False
                 tree.add(index, self._shifted(own[index]), share=known)
@@ -139,7 +138,7 @@ class T5Engine(Seq2SeqEngine):
     def _read(
         self, states: list[torch.Tensor], tree: Tree, owners: list[int], ids_of: dict[int, Ids]
     ) -> Logprobs:
-        """`owners` has the context of each node."""
+        """Score the targets in a tree. `owners` has the context of each node."""
         contexts = [owner for owner, _ in groupby(owners)]
         key_owners = self._tensor([owner for owner in contexts for _ in range(len(states[owner]))])
         ancestors = ancestor_mask(self._tensor(tree.subtree_ends()), self._tensor(range(len(owners))))
@@ -159,7 +158,7 @@ class T5Engine(Seq2SeqEngine):
 
 
 def _by_depth(_: Any, __: Any, bias: torch.Tensor) -> torch.Tensor:
-    """T5 computes its position bias for places in the row. In a tree, a node's position is its depth."""
+    """Take T5's position bias at each node's depth in the tree, and not at its place in the row."""
     if (depths := _depths.get()) is not None:
         bias = bias[depths[:, None], depths]
     # Attention wants it head by head. Left as it is, it is copied so in every layer.

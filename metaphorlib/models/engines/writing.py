@@ -1,13 +1,13 @@
-"""One answer in the making: choosing its next token, and knowing when it has ended.
+"""Decoding: choose an answer's next token, tell when the answer has ended, and draft the tokens to come.
 
-Guessing an answer's next tokens from what has been read and written, so that one pass can check many.
-
-A guess changes no answer: the model still chooses each token, and the first that differs ends the draft.
+Drafting is speculative decoding by prompt lookup. It guesses from what has been read and written, so that one
+pass can check many tokens. A guess changes no answer: the model still chooses each token, and the first that
+differs ends the draft.
 """
 
 import math
 import random
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
@@ -18,10 +18,20 @@ from metaphorlib.errors import ItemError
 from metaphorlib.models.messages import MARKERS, Answer, Markers, Sampling, split_thoughts
 from metaphorlib.models.tokens import Encoder, Ids
 
+# The lengths of the n-grams that are looked up, longest first.
+_NGRAMS = (6, 3, 2, 1)
+# Attention pads every lane to the longest draft, so the more lanes, the shorter their drafts.
+_PADDED_TOKENS, _LONGEST = 100, 12
+# A pass costs about as much as this many more tokens in it, mostly for reading the weights.
+_TOKENS_PER_PASS = 40
+_MOST_KEPT = 200_000
+
+Key = tuple[Hashable, tuple[int, ...]]
+
 
 @dataclass(eq=False)
 class Writer:
-    """Each answer has a random stream of its own, so that batch and order do not change it.
+    """One answer as it is written. Each has a random stream of its own, so batching cannot change it.
 
     `ends` are the tokens that end an answer. `advance` is told of progress, out of `max_new_tokens`.
     """
@@ -70,9 +80,8 @@ class Writer:
         token = int(logits.numpy().argmax())
         if not math.isfinite(best := float(logits[token])):
             text = self.encoder.decode((), list(self.prompt))
-            raise ItemError(
-                self.index, text, "gets no finite probabilities. Try another dtype, or check the weights."
-            )
+            reason = "gets no finite probabilities. Try another dtype, or check the weights."
+            raise ItemError(self.index, text, reason)
         if not self.sampling.temperature:
             return token
         weights = ((logits - best).double() / self.sampling.temperature).exp().cumsum(dim=0)
@@ -102,16 +111,6 @@ class Thinker(Writer):
         return markers.closing in begun or not thinks
 
 
-_SPANS = (6, 3, 2, 1)
-# Attention pads every lane to the longest draft, so the more lanes, the shorter their drafts.
-_PADDED_TOKENS, _LONGEST = 100, 12
-# A pass costs about as much as this many more tokens in it, mostly for reading the weights.
-_TOKENS_PER_PASS = 40
-_MOST_KEPT = 200_000
-
-Key = tuple[Hashable, tuple[int, ...]]
-
-
 class Drafts:
     """What last followed each short run of tokens, in an answer's own text and in any other.
 
@@ -121,7 +120,7 @@ class Drafts:
     def __init__(self) -> None:
         self._texts: dict[Hashable, list[int]] = {}
         self._next: dict[Key, int] = {}
-        self._right_of: dict[Hashable, list[int]] = defaultdict(lambda: [0, 1])
+        self._right, self._tried = Counter[Hashable](), Counter[Hashable]()
 
     def begin(self, owner: Hashable, prompt: Sequence[int], known: int = 0) -> None:
         """Add a prompt, whose first `known` tokens another has added."""
@@ -132,8 +131,9 @@ class Drafts:
     def add(self, owner: Hashable, token: int) -> None:
         """Add a token that was written."""
         if guess := self._guess(owner, self._texts[owner]):
-            tally = self._right_of[guess[1]]
-            tally[:] = tally[0] + (guess[0] == token), tally[1] + 1
+            guessed, kind = guess
+            self._right[kind] += guessed == token
+            self._tried[kind] += 1
         self._append(owner, self._texts[owner], token)
 
     def end_batch(self) -> None:
@@ -142,14 +142,15 @@ class Drafts:
         self._texts, self._next = {}, shared if len(shared) < _MOST_KEPT else {}
 
     def draft(self, owner: Hashable, most: int, lanes: int) -> list[int]:
-        """Up to `most` tokens that are likely enough to pay for their place in a pass of `lanes` answers."""
-        recent, draft, chance = self._texts[owner][-_SPANS[0] :], list[int](), 1.0
+        """Guess up to `most` tokens, while they should repay their cost in a pass of `lanes` answers."""
+        recent, draft, chance = self._texts[owner][-_NGRAMS[0] :], list[int](), 1.0
         most = min(most, _LONGEST, max(2, _PADDED_TOKENS // lanes))
         while len(draft) < most and (guess := self._guess(owner, recent + draft)):
-            right, tried = self._right_of[guess[1]]
-            if (chance := chance * right / tried) < lanes / (lanes + _TOKENS_PER_PASS):
+            token, kind = guess
+            chance = chance * self._right[kind] / (self._tried[kind] + 1)
+            if chance < lanes / (lanes + _TOKENS_PER_PASS):
                 break
-            draft.append(guess[0])
+            draft.append(token)
         return draft
 
     def _append(self, owner: Hashable, text: list[int], token: int) -> None:
@@ -157,15 +158,13 @@ class Drafts:
         text.append(token)
 
     def _guess(self, owner: Hashable, text: list[int]) -> tuple[int, Hashable] | None:
-        """The token after the longest match. Its kind is its length, and which other matches agree."""
+        """Return the token after the longest match, and the kind of match: which other matches agree."""
         found = [self._next.get(key) for key in _keys(owner, text)]
         token = next((one for one in found if one is not None), None)
-        return (
-            None
-            if token is None
-            else (token, tuple(None if one is None else one == token for one in found[:6]))
-        )
+        if token is None:
+            return None
+        return token, tuple(None if one is None else one == token for one in found[:6])
 
 
 def _keys(owner: Hashable, text: list[int]) -> Iterator[Key]:
-    return ((whose, tuple(text[-span:])) for span in _SPANS for whose in (owner, None))
+    return ((whose, tuple(text[-length:])) for length in _NGRAMS for whose in (owner, None))

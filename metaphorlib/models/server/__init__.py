@@ -9,9 +9,11 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from metaphorlib.errors import ItemError, MetaphorlibError, UnsupportedError
+from metaphorlib.models import migrations
 from metaphorlib.models.base import Ability
 from metaphorlib.models.cache import key_of, numbered_as
 from metaphorlib.models.messages import (
+    BUDGET,
     PROMPT_CUT,
     Answer,
     Passage,
@@ -29,17 +31,13 @@ from metaphorlib.models.server.answers import (
     choice_in,
     echoed_scores,
     last_of,
-    revised,
 )
 from metaphorlib.models.server.cache import ServedOutputs
-from metaphorlib.models.server.connection import Connection, FailedError, RejectedError, as_they_arrive
+from metaphorlib.models.server.connection import Connection, FailedError, RejectedError, run_concurrently
 from metaphorlib.models.server.protocol import (
-    BUDGET,
     OPTIONAL,
     OUT_OF_BUDGET,
     THINKING_TOKENS,
-    Choice,
-    Message,
     Reply,
     Request,
 )
@@ -82,7 +80,7 @@ class ServerModel(ServedOutputs):
             raise MetaphorlibError("The option thinking needs the chat endpoint, as it is the template's.")
         # What replies have shown: settings that cannot be sent, and whether the template opens thoughts.
         self._omitted: set[str] = {BUDGET} if options.thinking else set()
-        self._opens_thoughts = self._takes_options = False
+        self._opens_thoughts = self._has_answered = False
         self._gives_logprobs = self._echoes = False
         self._empty_in_a_row = 0
 
@@ -90,17 +88,13 @@ class ServerModel(ServedOutputs):
         self, prompts: Sequence[Prompt], sampling: Sampling, legal: Callable[[Answer], Sequence[str]]
     ) -> tuple[list[Answer], list[list[float]]]:
         answers = self._answers(prompts, sampling)
-        options = list(map(legal, answers))
-        readable = [
-            answer.alternatives is not None and can_choose(own)
-            for answer, own in zip(answers, options, strict=True)
-        ]
-        if not any(readable):
-            return answers, []
-        return answers, [
-            choice_in(answer, prompt.cue, own) if is_readable else [math.nan] * len(own)
-            for answer, prompt, own, is_readable in zip(answers, prompts, options, readable, strict=True)
-        ]
+        choices, any_readable = [], False
+        for prompt, answer in zip(prompts, answers, strict=True):
+            options = legal(answer)
+            readable = answer.alternatives is not None and can_choose(options)
+            choices.append(choice_in(answer, prompt.cue, options) if readable else [math.nan] * len(options))
+            any_readable |= readable
+        return answers, choices if any_readable else []
 
     def require(self, ability: Ability) -> None:
         if ability == "score" and self._chat:
@@ -116,8 +110,10 @@ class ServerModel(ServedOutputs):
             self._gives_logprobs = True
         return values
 
-    def _from_first_scorer(self, request: Any, sampling: Sampling | None, value: Any) -> Any:
-        return revised(value, sampling, self._chat, self._server.is_openai) if sampling else value
+    def _migrate(self, request: Any, sampling: Sampling | None, value: Any) -> Any:
+        if sampling is None:
+            return value
+        return migrations.served_answer(value, sampling, self._chat, self._server.is_openai)
 
     def _choices(self, questions: list[Question], quiet: bool = False) -> list[list[float]]:
         if not all(can_choose(question.answers) for question in questions):
@@ -132,8 +128,7 @@ class ServerModel(ServedOutputs):
 
     def _generate(self, prompts: list[Prompt], sampling: Sampling) -> Iterator[dict[int, Answer]]:
         def ask(connection: Connection, prompt: Prompt) -> Answer:
-            tries = self._tries(lambda: self._answer(connection, prompt, sampling), _is_empty)
-            return last_of(tries)
+            return last_of(self._tries(lambda: self._answer(connection, prompt, sampling), _is_empty))
 
         lacking: dict[int, Answer] = {}
         with closing(self._each(prompts, ask)) as batches:
@@ -166,14 +161,14 @@ class ServerModel(ServedOutputs):
         return found
 
     def _adds_start_token(self, passage: Passage, ability: str) -> bool:
-        """Whether the server scores a text's first token by itself. One text shows that, once."""
+        """Tell whether the server scores a text's first token by itself. One text is sent to find out."""
         key = key_of("adds a start token", self._identity(ability))
         if (known := self._recall(key)) is not None:
             return bool(known)
         [scores] = super()._scores_of([replace(passage, context=None)], ability)
         adds = scores.logprobs[0] is not None
         # A dry run, or a second pass after a failed request, may have seen only a placeholder.
-        if self.cache and self.pending is None and not self._botched:
+        if self.cache and self.pending is None and not self._failed:
             self.cache.put("", {key: adds})
         return adds
 
@@ -183,6 +178,7 @@ class ServerModel(ServedOutputs):
     def _each(
         self, items: Sequence[Item], ask: Callable[[Connection, Item], Result]
     ) -> Generator[dict[int, Result]]:
+        """Call `ask` for several items at once, and yield each result by its index as it arrives."""
         connection = Connection(self._server, self._served_name, self.options.endpoint)
 
         def one(index: int) -> Result:
@@ -195,7 +191,7 @@ class ServerModel(ServedOutputs):
                 raise ItemError(index, items[index].text, reason) from None
 
         with closing(connection):
-            yield from as_they_arrive(one, len(items), self.options.concurrency)
+            yield from run_concurrently(one, len(items), self.options.concurrency)
 
     def _tries(self, ask: Callable[[], Result], is_empty: Callable[[Result], bool]) -> list[Result]:
         """Ask until the result is not empty, a few times at most, and return every result."""
@@ -238,27 +234,30 @@ class ServerModel(ServedOutputs):
         return scores
 
     def _answer(self, connection: Connection, prompt: Prompt, sampling: Sampling) -> Answer:
-        room, replies = self.options.thinking_tokens or THINKING_TOKENS, []
+        """Ask for one answer. Ask again without any setting that is refused, or with room for thoughts."""
+        room, answers = self.options.thinking_tokens or THINKING_TOKENS, []
         request = Request(prompt, sampling, self.options, self._server.is_openai, frozenset(), room)
         while True:
             request = replace(request, omitted=request.omitted | self._omitted)
             try:
                 reply = self._send(connection, request.body)
             except RejectedError as error:
-                if error.code not in _FILTERED and (mended := self._mended(request, error)):
-                    request = mended
+                if error.code in _FILTERED:
+                    reply = Reply.without_text("content_filter")
+                elif adjusted := self._adjust(request, error):
+                    request = adjusted
                     continue
-                if error.code not in _FILTERED and OUT_OF_BUDGET not in error.said:
+                elif OUT_OF_BUDGET in error.said:
+                    reply = Reply.without_text("length")
+                else:
                     raise
-                ending = "content_filter" if error.code in _FILTERED else "length"
-                reply = Reply(choices=[Choice(finish_reason=ending, message=Message())])
             self._omitted |= request.omitted
-            self._takes_options = True
-            replies.append(reply)
+            self._has_answered = True
             content = reply.choices[0].content or ""
             if (markers := markers_in(content)) and markers.opening not in content:
                 self._opens_thoughts = True
-            answer = answer_of(replies, request, self._opens_thoughts)
+            answers.append(answer_of(reply, request, self._opens_thoughts))
+            answer = last_of(answers)
             if answer.alternatives is not None:
                 self._gives_logprobs = True
             if answer.thoughts is not None and BUDGET not in request.omitted:
@@ -270,20 +269,20 @@ class ServerModel(ServedOutputs):
             return answer
 
     def _filled_context(self, connection: Connection, request: Request, reply: Reply) -> bool:
-        """Whether the prompt was cut to the size of a context, so that a longer one counts no more tokens."""
+        """Tell whether the prompt was cut to fit a context, so that a longer one counts no more tokens."""
         counted = reply.usage and reply.usage.prompt_tokens
         if not counted or all(abs(counted - size) > _CONTEXT_MARGIN for size in _USUAL_CONTEXTS):
             return False
         longer = replace(request.prompt, text=request.prompt.text + " more" * 4 * _CONTEXT_MARGIN)
-        trial = replace(request, prompt=longer, sampling=replace(request.sampling, max_new_tokens=1), room=0)
+        probe = replace(request, prompt=longer, sampling=replace(request.sampling, max_new_tokens=1), room=0)
         try:
-            usage = self._send(connection, trial.body).usage
+            usage = self._send(connection, probe.body).usage
         except RejectedError:
             return False
         return bool(usage and usage.prompt_tokens and usage.prompt_tokens <= counted)
 
-    def _mended(self, request: Request, error: RejectedError) -> Request | None:
-        """The request without what the server refused, or None if nothing more can be done."""
+    def _adjust(self, request: Request, error: RejectedError) -> Request | None:
+        """Return the request without what the server refused, or None if nothing more can be done."""
         said = error.said.lower()
         if not _too_long(error) and (refused := request.refused(said)):
             self._omitted |= refused
@@ -295,8 +294,9 @@ class ServerModel(ServedOutputs):
             raise UnsupportedError(f"{self.name} cannot have its thinking switched here: {error.said}.")
         # Some servers do not say what they object to. If it is these, the answer will show it.
         optional = OPTIONAL.intersection(request.body)
-        blind = optional and not self._takes_options
-        return replace(request, omitted=request.omitted | optional) if blind else None
+        if optional and not self._has_answered:
+            return replace(request, omitted=request.omitted | optional)
+        return None
 
 
 def _is_empty(answer: Answer) -> bool:

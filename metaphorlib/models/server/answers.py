@@ -1,11 +1,8 @@
-"""From a server's replies to an answer, with its thoughts set apart.
+"""Read a server's reply as a written answer, as a forced choice, or as the scores of an echoed prompt.
 
-A forced choice among letters or digits, from the likeliest tokens at each place of a written answer.
-
-It costs no request of its own. Places are counted in letters and digits, since servers spell spaces and
+A forced choice among letters or digits costs no request of its own: it is read from the likeliest tokens at
+each place of a written answer. Places are counted in letters and digits, since servers spell spaces and
 punctuation in their own ways.
-
-Read a text's log-probabilities from a server's echo of the prompt, once it is shown to be one.
 """
 
 import math
@@ -24,38 +21,47 @@ from metaphorlib.models.messages import (
     markers_in,
     split_thoughts,
 )
-from metaphorlib.models.server.protocol import BUDGET, Logprobs, Reply, Request
+from metaphorlib.models.server.protocol import Logprobs, Reply, Request, Usage
+
+# What a token decodes to when it holds only some of a character's bytes.
+_PART = "\N{REPLACEMENT CHARACTER}"
+_LOST_SPACE = r"\s*?"
+_SPLIT_CHARACTERS = r"\s*?[^\x00-\x7f]+?\s*?"
+# vLLM writes this in place of minus infinity.
+_IMPOSSIBLE = -9999.0
 
 
-def answer_of(replies: list[Reply], request: Request, opens_thoughts: bool) -> Answer:
-    """The last reply's answer, with the tokens of all, since all were paid for.
+def answer_of(reply: Reply, request: Request, opens_thoughts: bool) -> Answer:
+    """Return the answer in a reply, with its thoughts set apart.
 
     `opens_thoughts` says that the server's template does so, and then thoughts may have no marker at all.
     """
-    (choice,), usage = replies[-1].choices, replies[-1].usage
+    (choice,), usage = reply.choices, reply.usage or Usage()
     content, cut_short = choice.content or "", choice.finish_reason == "length"
     text, thoughts, cut_off = split_thoughts(content)
     unmarked = cut_short and not choice.reasoning and not markers_in(content)
     if unmarked and (opens_thoughts or request.options.thinking):
         text, thoughts = "", content.strip()
     if thoughts is None:
-        thoughts = choice.reasoning or ("" if replies[-1].hides_reasoning else None)
+        thoughts = choice.reasoning or ("" if reply.hides_reasoning else None)
 
     omitted = set(request.omitted - {"logprobs"})
     # No tokenizer makes fewer tokens than words. The margin is for those that join a few.
     words = len(f"{request.prompt.system or ''} {request.prompt.text}".split())
-    if usage and usage.prompt_tokens and usage.prompt_tokens < 0.8 * words:
+    if usage.prompt_tokens and usage.prompt_tokens < 0.8 * words:
         omitted.add(PROMPT_CUT)
-    details: dict[str, Any] = {"omitted": tuple(sorted(omitted)), "thoughts": thoughts, **_tokens(replies)}
+    written = None if usage.completion_tokens is None else usage.completion_tokens + usage.unlisted
+    answer = Answer(text, "stop", usage.prompt_tokens, written, tuple(sorted(omitted)), thoughts)
+
     refusal = choice.message.refusal if choice.message else None
     if refusal or choice.finish_reason == "content_filter":
-        return Answer(refusal or text, "refusal", **details)
-    details["alternatives"] = alternatives_in(choice.logprobs, text)
+        return replace(answer, text=refusal or text, finish="refusal")
+    answer = replace(answer, alternatives=_alternatives_in(choice.logprobs, text))
     if (kept := _before_stop(text, request.sampling, request.chat)) != text:
-        return Answer(kept, "stop", **details)
+        return replace(answer, text=kept)
     if cut_short or cut_off:
-        return Answer(text, "length", **details)
-    return Answer(text, "stop" if text.strip() else "null", **details)
+        return replace(answer, finish="length")
+    return answer if text.strip() else replace(answer, finish="null")
 
 
 def last_of(tries: list[Answer]) -> Answer:
@@ -67,55 +73,27 @@ def last_of(tries: list[Answer]) -> Answer:
     return replace(tries[-1], **totals)
 
 
-def revised(stored: dict[str, Any], sampling: Sampling, chat: bool, at_openai: bool) -> dict[str, Any] | None:
-    """An answer of the first scorer. It was paid for, so it is mended or marked wherever it can be."""
-    text, thoughts, cut_off = split_thoughts(stored["text"])
-    # It had no room to finish its thoughts, or a stop string met them or a heading.
-    had_no_room = (cut_off or (thoughts and stored["finish"] == "length")) and BUDGET not in stored["omitted"]
-    emptied = chat and sampling.stop and stored["finish"] == "stop" and not text.strip()
-    if had_no_room or emptied:
-        return None
-    changes: dict[str, Any] = {"text": text} | ({} if thoughts is None else {"thoughts": thoughts})
-    if sampling.temperature and not at_openai:
-        changes["omitted"] = sorted({*stored["omitted"], "top_k", "top_p"})
-    return {
-        name: value for name, value in stored.items() if name not in ("thoughts", "alternatives")
-    } | changes
-
-
 def _before_stop(text: str, sampling: Sampling, chat: bool) -> str:
-    """A chat model writes Markdown, where the "###" that opens a heading is no separator."""
+    """Cut the text at its first stop string. In a chat model's Markdown, a heading's "###" is none."""
     blank = re.sub(r"(?m)^#+(?= +\S)", lambda marks: "\0" * len(marks[0]), text) if chat else text
     return text[: len(sampling.before_stop(blank))]
 
 
-def _tokens(replies: list[Reply]) -> dict[str, int | None]:
-    usages = [reply.usage for reply in replies if reply.usage]
-    totals = {}
-    for name, unlisted in (("prompt_tokens", 0), ("completion_tokens", sum(one.unlisted for one in usages))):
-        counts = [getattr(usage, name) for usage in usages]
-        totals[name] = sum(counts) + unlisted if counts and None not in counts else None
-    return totals
-
-
-Alternatives = list[tuple[int, dict[str, float]]]
-
-
-def alternatives_in(logprobs: Logprobs | None, text: str) -> Alternatives | None:
-    """The places in an answer's text that had a lone letter or digit among their likeliest tokens.
+def _alternatives_in(logprobs: Logprobs | None, text: str) -> list[tuple[int, dict[str, float]]] | None:
+    """Find the places in an answer's text that had a lone letter or digit among their likeliest tokens.
 
     Each comes with those characters' probabilities. None means that the server gave none for this text.
     """
     # Thoughts may come before the answer's tokens, and an end token after them.
-    rivals = [one for one in logprobs.rivals if not re.fullmatch("<.*>", one[0])] if logprobs else []
-    start = "".join(_letters(token) for token, _ in rivals).rfind(_letters(text))
-    if start < 0 or not any(top for _, top in rivals):
+    top_tokens = [one for one in logprobs.top_tokens if not re.fullmatch("<.*>", one[0])] if logprobs else []
+    start = "".join(_letters(token) for token, _ in top_tokens).rfind(_letters(text))
+    if start < 0 or not any(top for _, top in top_tokens):
         return None
     found, place = [], -start
-    for token, top in rivals:
+    for token, top in top_tokens:
         shares: dict[str, float] = {}
-        for rival, logprob in top.items():
-            if len(character := _letters(rival)) == 1 and logprob is not None and logprob <= 0:
+        for candidate, logprob in top.items():
+            if len(character := _letters(candidate)) == 1 and logprob is not None and logprob <= 0:
                 shares[character] = shares.get(character, 0) + math.exp(logprob)
         if shares and place >= 0 and _letters(token):
             found.append((place, shares))
@@ -124,13 +102,13 @@ def alternatives_in(logprobs: Logprobs | None, text: str) -> Alternatives | None
 
 
 def can_choose(legal: Sequence[str]) -> bool:
-    """Whether the answers are alike but for one last letter or digit."""
+    """Tell whether the answers are alike but for one last letter or digit."""
     _, ends = _lead_and_ends(legal)
     return len(set(ends)) == len(ends) and all(len(end) == 1 for end in ends)
 
 
 def choice_in(answer: Answer, cue: str, legal: Sequence[str]) -> list[float]:
-    """Each legal answer's log-probability where the choice is due: at once, or after the cue is repeated.
+    """Return each legal answer's log-probability at the start of the reply, or after the repeated cue.
 
     One that is not among the likeliest tokens gets minus infinity. All get NaN if none is, or if the
     server cut the prompt.
@@ -158,20 +136,12 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text))
 
 
-# What a token decodes to when it holds only some of a character's bytes.
-_PART = "\N{REPLACEMENT CHARACTER}"
-_LOST_SPACE = r"\s*?"
-_SPLIT_CHARACTERS = r"\s*?[^\x00-\x7f]+?\s*?"
-# vLLM writes this in place of minus infinity.
-_IMPOSSIBLE = -9999.0
-
-
 class NoEchoError(Exception):
     """The reply cannot be trusted to score the prompt. The message says why."""
 
 
 def echoed_scores(reply: Reply, passage: Passage) -> TokenScores:
-    """The scores of the text's tokens, without any start token, context or generated token."""
+    """Return the scores of the text's tokens, without any start token, context or generated token."""
     echo, usage = reply.choices[0].logprobs, reply.usage
     if not echo or not echo.tokens or not echo.token_logprobs:
         raise NoEchoError("it sent no log-probabilities for the prompt")
@@ -195,9 +165,8 @@ def echoed_scores(reply: Reply, passage: Passage) -> TokenScores:
     # An empty token is the beginning of the next.
     while first and not tokens[first - 1]:
         first -= 1
-    if _PART in "".join(tokens[first : first + 1]) and [0, *ends][first] < len(
-        (passage.context or "").rstrip()
-    ):
+    starts_in_context = [0, *ends][first] < len((passage.context or "").rstrip())
+    if starts_in_context and _PART in "".join(tokens[first : first + 1]):
         raise NoEchoError("it sent bytes where the context meets the text, which cannot be told apart")
     if passage.by_word:
         # Words are found by counting characters, so the tokens must spell the prompt exactly.
@@ -207,7 +176,7 @@ def echoed_scores(reply: Reply, passage: Passage) -> TokenScores:
 
 
 def _token_ends(tokens: list[str], prompt: str) -> list[int] | None:
-    """How far into the prompt each token reaches, or None if the tokens spell something else.
+    """Return how far into the prompt each token reaches, or None if the tokens spell something else.
 
     Servers decode tokens one by one, which can lose or add a space and split a character. Their
     own offsets add up those pieces, so are no help. The bytes of a run of characters all end with it.
@@ -223,6 +192,8 @@ def _token_ends(tokens: list[str], prompt: str) -> list[int] | None:
                 place, gap, waiting = found.end(), _LOST_SPACE, 0
             elif character != " " or prompt[:place].strip():
                 return None
-        waiting += gap == _SPLIT_CHARACTERS
-        ends += [] if waiting else [place]
+        if gap == _SPLIT_CHARACTERS:
+            waiting += 1
+        else:
+            ends.append(place)
     return ends + [len(prompt)] * waiting if re.fullmatch(gap, prompt[place:]) else None

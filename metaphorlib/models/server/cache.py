@@ -13,6 +13,7 @@ from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.base import Model
 from metaphorlib.models.cache import OutputCache, key_of
 from metaphorlib.models.messages import PROMPT_CUT, Sampling
+from metaphorlib.models.migrations import is_old_empty_answer
 from metaphorlib.models.options import THINKING, ModelOptions
 from metaphorlib.models.server.connection import Server
 
@@ -81,28 +82,21 @@ class ServedOutputs(Model):
         self._heard = named
 
     def _own_revision(self) -> str | None:
-        """The option `revision`, unless it names the model whose outputs the bare name already has."""
+        """Return the option `revision`, unless it names the model whose outputs the bare name already has."""
         revision = self.options.revision
         if revision and (self._recorded(revision) or self._recorded(None) != revision):
             return revision
         return None
 
     def _recorded(self, revision: str | None) -> str | None:
+        """Return the server's name for the model that gave the outputs cached under this revision."""
         return self._recall(self._record_key(revision))
 
     def _record_key(self, revision: str | None) -> str:
         return key_of("answered by", self.name, self._server.address, revision)
 
-    def _recall(self, key: str) -> Any:
-        return self.cache.get([key]).get(key) if self.cache else None
-
     def _may_reuse(self, value: Any) -> bool:
-        # Earlier releases named no model, and cached whatever came.
-        is_old_answer = "answered_by" not in value and "finish" in value
-        if not is_old_answer:
-            return True
-        is_empty = value["finish"] == "stop" and not value["text"].strip()
-        return not is_empty and not _is_no_answer(value)
+        return not _is_no_answer(value) and not is_old_empty_answer(value)
 
     def _stored(self, requests: dict[str, Any], sampling: Sampling | None) -> dict[str, Any]:
         values = super()._stored(requests, sampling)

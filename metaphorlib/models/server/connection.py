@@ -1,7 +1,4 @@
-"""The server named by OPENAI_BASE_URL: sending to it, and putting its errors in plain words.
-
-Keep a bounded number of requests in flight, and lose none of their answers.
-"""
+"""Send requests to the server at OPENAI_BASE_URL, several at once, and put its errors in plain words."""
 
 import os
 import re
@@ -36,6 +33,11 @@ _FOR_OPENROUTER = {
     "provider": {"require_parameters": True, "data_collection": "deny"},
 }
 _USE_HTTPS = "Use https, or forward the port with ssh -L."
+# Sending stops after this many failures in a row for each call that may be under way.
+_PATIENCE = 3
+_GOLDEN_RATIO = 0.618
+
+Result = TypeVar("Result")
 
 
 class FailedError(MetaphorlibError):
@@ -139,20 +141,19 @@ class Connection:
         self._client.close()
 
     def send(self, request: dict[str, Any]) -> Reply:
-        """The server's reply, after any retries."""
+        """Send one request, with any retries, and return the server's reply."""
         import openai
 
         # By path, because the SDK's method for completions is deprecated while other servers rely on it.
         path = "/chat/completions" if self._endpoint == "chat" else "/completions"
+        body = {"model": self._model, **request, **self._routing}
         try:
-            text = self._client.post(
-                path, body={"model": self._model, **request, **self._routing}, cast_to=str
-            )
+            text = self._client.post(path, body=body, cast_to=str)
         except openai.APIStatusError as error:
-            raise self._explained(error) from None
+            raise self._explain(error) from None
         except openai.APIConnectionError as error:
             raise FailedError(
-                f"No answer from {self._address} ({self._quoted(error.__cause__ or error)}). Check that "
+                f"No answer from {self._address} ({self._quote(error.__cause__ or error)}). Check that "
                 f"the server is running and that OPENAI_BASE_URL is right. {_RESUME}"
             ) from None
         self._client.max_retries, self._answered = _RETRIES_ONCE_ANSWERED, True
@@ -163,19 +164,19 @@ class Connection:
             return Reply.model_validate_json(text)
         except ValidationError:
             raise FailedError(
-                f"{self._address} sent something other than an answer: {self._quoted(text)}. "
+                f"{self._address} sent something other than an answer: {self._quote(text)}. "
                 "Check OPENAI_BASE_URL, which usually ends in /v1."
             ) from None
 
-    def _explained(self, error: Any) -> MetaphorlibError:
+    def _explain(self, error: Any) -> MetaphorlibError:
         where, status, body = self._address, error.status_code, error.body
         if isinstance(body, dict):
             body = body.get("message") or body.get("detail") or body
-        said = self._quoted(body)
+        said = self._quote(body)
         if _BROKEN_OFF.search(error.response.content):
             return FailedError(f"{where} broke off an answer. {_RESUME}")
         if 300 <= status < 400:
-            target = self._quoted(error.response.headers.get("location", "").partition("?")[0])
+            target = self._quote(error.response.headers.get("location", "").partition("?")[0])
             return MetaphorlibError(
                 f"{where} redirects to {target}. If you trust that server, name it in OPENAI_BASE_URL."
             )
@@ -205,7 +206,8 @@ class Connection:
             return MetaphorlibError(f"{where} limits the rate: {said}. Lower the concurrency. {_RESUME}")
         return FailedError(f"{where} failed with status {status}: {said}. {_RESUME}")
 
-    def _quoted(self, said: object) -> str:
+    def _quote(self, said: object) -> str:
+        """Quote a server's words on one short line, with any secrets hidden."""
         text = str(said)
         for secret in sorted(self._secrets, key=len, reverse=True):
             pattern = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
@@ -244,13 +246,7 @@ def _never_retry_without_quota(response: Any) -> None:
         response.headers["x-should-retry"] = "false"
 
 
-Result = TypeVar("Result")
-
-_PATIENCE = 3
-_GOLDEN = 0.618
-
-
-def as_they_arrive(ask: Callable[[int], Result], count: int, limit: int) -> Iterator[dict[int, Result]]:
+def run_concurrently(ask: Callable[[int], Result], count: int, limit: int) -> Iterator[dict[int, Result]]:
     """Yield `{index: ask(index)}` for each index below `count`, with at most `limit` calls under way.
 
     Calls go alone until one succeeds, so a mistake costs few requests. An ItemError is raised only after
@@ -259,19 +255,23 @@ def as_they_arrive(ask: Callable[[int], Result], count: int, limit: int) -> Iter
     """
     arrivals: SimpleQueue[tuple[int, Any]] = SimpleQueue()
     failures: list[BaseException] = []
-    botched: list[ItemError] = []
+    item_errors: list[ItemError] = []
 
     def work(index: int) -> None:
         try:
             arrivals.put((index, ask(index)))
         except BaseException as error:
-            (botched if isinstance(error, ItemError) else failures).append(error)  # type: ignore[arg-type]
+            if isinstance(error, ItemError):
+                item_errors.append(error)
+            else:
+                failures.append(error)
             arrivals.put((index, error))
 
-    waiting, under_way, in_a_row, width = list(reversed(range(count))), 0, 0, 1
+    waiting = list(reversed(range(count)))
+    under_way, failed_in_a_row, width = 0, 0, 1
     with _first_interrupt_added_to(failures):
         while True:
-            while waiting and not failures and under_way < width and in_a_row < _PATIENCE * width:
+            while waiting and not failures and under_way < width and failed_in_a_row < _PATIENCE * width:
                 # Unlike a pool's threads, daemons do not hold the process after a second Ctrl-C.
                 threading.Thread(target=work, args=[waiting.pop()], daemon=True).start()
                 under_way += 1
@@ -280,18 +280,20 @@ def as_they_arrive(ask: Callable[[int], Result], count: int, limit: int) -> Iter
             index, outcome = arrivals.get()
             under_way -= 1
             if isinstance(outcome, BaseException):
-                in_a_row += 1
+                failed_in_a_row += 1
                 # Neighbours are often one stimulus in several orders, so the next try is far from them.
-                waiting[:] = waiting[(cut := int(len(waiting) * _GOLDEN)) :] + waiting[:cut]
+                cut = int(len(waiting) * _GOLDEN_RATIO)
+                waiting = waiting[cut:] + waiting[:cut]
             else:
-                in_a_row, width = 0, limit
+                failed_in_a_row, width = 0, limit
                 yield {index: outcome}
     if failures:
         raise failures[0]
-    if botched:
-        first = min(botched, key=lambda error: error.index)
-        others = f" {len(botched) - 1:,} more failed too." * (len(botched) > 1)
-        raise (ItemError if waiting else PartialFailureError)(first.index, first.text, first.reason + others)
+    if item_errors:
+        first = min(item_errors, key=lambda error: error.index)
+        others = f" {len(item_errors) - 1:,} more failed too." if len(item_errors) > 1 else ""
+        kind = ItemError if waiting else PartialFailureError
+        raise kind(first.index, first.text, first.reason + others)
 
 
 @contextmanager

@@ -1,16 +1,16 @@
-"""What is sent to a server for a written answer, and what is left out once the server has refused it.
+"""The request that is sent for a written answer, and the parts of a reply that are read.
 
-The parts of a server's reply that are read. The SDK does not check them, and servers differ.
+The SDK does not check a reply, and servers differ in what they send.
 """
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from metaphorlib.models.cache import key_of
-from metaphorlib.models.messages import Prompt, Sampling
+from metaphorlib.models.messages import BUDGET, Prompt, Sampling
 from metaphorlib.models.options import ModelOptions
 
 # The values that switch off a server's own truncation and penalties. Servers differ in the names they know.
@@ -18,8 +18,6 @@ _STANDARD = {"top_p": 1, "frequency_penalty": 0, "presence_penalty": 0}
 _FURTHER = {"top_k": -1, "min_p": 0, "repetition_penalty": 1, "repeat_penalty": 1}
 OPTIONAL = frozenset({*_STANDARD, *_FURTHER, "logprobs"})
 
-# Listed among the omitted settings once the budget has been given room for thoughts.
-BUDGET = "max_new_tokens"
 THINKING_TOKENS = 8192
 OUT_OF_BUDGET = "output limit was reached"
 # OpenRouter says this when no provider takes all the settings. It names none, so the least needed go first.
@@ -51,7 +49,7 @@ class Request:
     @property
     def body(self) -> dict[str, Any]:
         prompt, sampling, omitted = self.prompt, self.sampling, self.omitted
-        budget = sampling.max_new_tokens + self.room * (BUDGET in omitted)
+        budget = sampling.max_new_tokens + (self.room if BUDGET in omitted else 0)
         body: dict[str, Any] = {
             "max_completion_tokens" if "max_tokens" in omitted else "max_tokens": budget,
             "temperature": sampling.temperature,
@@ -83,10 +81,10 @@ class Request:
         return {name: value for name, value in body.items() if name not in omitted}
 
     def refused(self, said: str) -> frozenset[str]:
-        """The settings, still in this request, to which a server's message objects."""
+        """Return the settings, still in this request, to which a server's message objects."""
         if NO_PROVIDER in said:
             sent = frozenset(self.body)
-            return next(filter(None, map(sent.intersection, _BY_NEED)), frozenset())
+            return next((sent.intersection(group) for group in _BY_NEED if sent & set(group)), frozenset())
         if named := {name for name in OPTIONAL.intersection(self.body) if name in said}:
             return frozenset(named)
         if self.chat and OUT_OF_BUDGET in said:
@@ -112,7 +110,7 @@ class Message(BaseModel):
 
 
 def _joined(parts: list[Any], kind: str) -> str:
-    """The text of all parts of one kind. A part may hold parts of its own."""
+    """Join the text of all parts of one kind. A part may hold parts of its own."""
     values = (part.get(kind) if isinstance(part, dict) else kind == "text" and part for part in parts)
     return "".join(_joined(one, "text") if isinstance(one, list) else str(one) for one in values if one)
 
@@ -132,8 +130,8 @@ class Logprobs(BaseModel):
     content: list[Token] | None = None
 
     @property
-    def rivals(self) -> list[tuple[str, dict[str, float | None]]]:
-        """Each token that was written, with the likeliest ones in its place."""
+    def top_tokens(self) -> list[tuple[str, dict[str, float | None]]]:
+        """Return each token that was written, with the likeliest ones in its place."""
         if self.content:
             return [
                 (one.token or "", {top.token or "": top.logprob for top in one.top_logprobs or []})
@@ -161,7 +159,7 @@ class Choice(BaseModel):
 
     @property
     def reasoning(self) -> str | None:
-        """Thoughts that the server has set apart."""
+        """Return any thoughts that the server has set apart."""
         apart = self.message and (self.message.reasoning or self.message.reasoning_content)
         return (apart or "").strip() or None
 
@@ -178,7 +176,7 @@ class Usage(BaseModel):
 
     @property
     def unlisted(self) -> int:
-        """Tokens that only the total counts, as Gemini's thoughts are."""
+        """Count the tokens that only the total includes, such as Gemini's thoughts."""
         if self.total_tokens is None or self.prompt_tokens is None or self.completion_tokens is None:
             return 0
         return max(0, self.total_tokens - self.prompt_tokens - self.completion_tokens)
@@ -189,9 +187,14 @@ class Reply(BaseModel):
     usage: Usage | None = None
     model: str | None = None
 
+    @classmethod
+    def without_text(cls, finish_reason: str) -> Self:
+        """Return the reply that stands for a server's error, where that error is an answer of a kind."""
+        return cls(choices=[Choice(finish_reason=finish_reason, message=Message())])
+
     @property
     def hides_reasoning(self) -> bool:
-        """Whether a chat model spent tokens on something that the reply does not show."""
+        """Tell whether a chat model spent tokens on something that the reply does not show."""
         (choice,), usage = self.choices, self.usage or Usage()
         details = usage.completion_tokens_details or TokenDetails()
         spent = choice.finish_reason == "length" and not choice.content
