@@ -41,6 +41,7 @@ from .stats.probe import linear_probe as linear_probe
 from .studies.answers import read_choice as read_choice
 from .studies.answers import read_labels as read_labels
 from .studies.answers import read_option as read_option
+from .studies.asking import prompt_wordings as prompt_wordings
 from .studies.contract import lookup as lookup
 from .studies.contract import summary_of as summary_of
 from .studies.layout import numbered_options as numbered_options
@@ -59,4 +60,3 @@ from .studies.scoring import score_words as score_words
 from .studies.sources import load_model as load_model
 from .studies.summaries import load_summaries as load_summaries
 from .studies.summaries import stored_table as stored_table
-from .studies.wordings import prompt_wordings as prompt_wordings

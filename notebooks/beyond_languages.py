@@ -23,21 +23,129 @@ verbatim = False  # True keeps your file's typographic quotes
 prompts = None  # a file with your own wording
 save = False  # True adds this run to the book in this folder
 
-# %%
-import altair as alt
+# %% [markdown]
+# ## The method
+#
+# The cells tagged `method` are the study. If you change one, the results on this page change with it.
+# A pair is two figures that share two endings, and mean opposite things.
+
+# %% tags=["method"]
+from dataclasses import replace
+
 import pandas as pd
 
 import metaphorlib as ml
-from metaphorlib import charts, page
 
-reading = {"data": data, "limit": limit, "encoding": encoding, "columns": columns, "verbatim": verbatim}
-design = {"prompts": prompts}
-run = ml.Run("beyond_languages", model, options=options, parameters=design, **reading)
-trials = run.trials()  # a row per question
-summary = run.summarise(trials)  # a row per statistic, with its interval
-page.opening(run, trials)
+Parameters = ml.studies.Prompted  # checks the parameter `prompts`
+
+
+def materials(corpus: ml.Corpus, parameters: Parameters) -> dict[str, ml.studies.Wording]:
+    """Check that every set is such a pair, and read the wording of the prompts."""
+    ml.studies.check_pairs(corpus, remedy="Other questions fit the chapter choice.")
+    return {"wording": ml.studies.load_wording("choice", parameters.prompts)}
+
 
 # %% [markdown]
+# Some models have no token for the characters of another script. We leave out the pairs that have any such
+# character, because the model cannot tell one of them from another.
+
+
+# %% tags=["method"]
+def readable_pairs(model: ml.Model, corpus: ml.Corpus) -> ml.Corpus:
+    """Keep the pairs for whose every character the model has a token."""
+    items = corpus.items
+    readable = (pd.Series(ml.whole_texts(items)) + " " + items["text"]).map(model.can_read)
+    items = items[readable.groupby(items["set"]).transform("all")].reset_index(drop=True)
+    if items.empty:
+        raise ml.MetaphorlibError(
+            f"{model.name} lacks tokens for every pair of {corpus.title}. Try another model."
+        )
+    return replace(corpus, items=items)
+
+
+# %% [markdown]
+# A question's `margin` is the summed log-probability of its right ending less that of its wrong one. A
+# {term}`masked model` hides one token of the ending at a time, with the later pieces of the same word.
+
+
+# %% tags=["method"]
+def trials(
+    model: ml.Model, corpus: ml.Corpus, parameters: Parameters, wording: ml.studies.Wording
+) -> pd.DataFrame:
+    """Return a row per question, with its `margin` and the number of `tokens` in its two endings."""
+    corpus = readable_pairs(model, corpus)
+    scores = ml.studies.score_options(model, corpus, wording)
+    questions = ml.studies.pair_margins(corpus, scores["summed"])
+    tokens = scores["tokens"].groupby(corpus.items["number"]).sum()
+    return questions.assign(tokens=questions["number"].map(tokens))
+
+
+# %% [markdown]
+# The pair is the unit. A question is correct if its margin is above zero, and a pair is *ordered* if the sum
+# of its two margins is. A tokenizer cuts a language that it has seldom seen into many small pieces, so
+# *tokens per word* is a rough guide to how much of it the model has read. That measure also rises with the
+# length of a language's words.
+
+
+# %% tags=["method"]
+def summarise(trials: pd.DataFrame) -> pd.DataFrame:
+    """Estimate the accuracy, the shares of pairs that are ordered or tied, and the tokens per word."""
+    words = (trials["right"] + " " + trials["wrong"]).str.split().str.len().sum()
+    found = {
+        "accuracy": ml.studies.accuracy_by_set(trials, chance=0.5),
+        **ml.studies.pair_orderings(trials),
+        "tokens_per_word": ml.Estimate(trials["tokens"].sum() / words, n=trials["set"].nunique()),
+    }
+    return ml.summary_of(("summed", "all", *row) for row in found.items())
+
+
+# %% [markdown]
+# Last, we tell the library what to note on the page, what to compare between runs, and what is stored.
+
+
+# %% tags=["method"]
+def notes(
+    model: ml.Model, corpus: ml.Corpus, parameters: Parameters, trials: pd.DataFrame | None
+) -> list[str]:
+    """Say how many pairs were left out."""
+    if trials is not None and (count := corpus.sets - trials["set"].nunique()):
+        return [f"Pairs left out because the model has no token for one of their characters: {count:,}."]
+    return []
+
+
+def outcomes(trials: pd.DataFrame) -> pd.DataFrame:
+    """Compare two runs on the questions that they answer correctly."""
+    return ml.studies.outcomes_of(trials.assign(group="all"), "accuracy", "correct", "group")
+
+
+def restore(numbers: pd.DataFrame, corpus: ml.Corpus) -> pd.DataFrame:
+    """Add each question's text to its results, which are stored without text."""
+    return numbers.merge(ml.studies.pair_texts(corpus), on=["set", "number"], validate="m:1")
+
+
+STUDY = ml.Study(
+    kind="choice",
+    needs="score",
+    data=("figqa", "mabl-hi", "mabl-id", "mabl-jv", "mabl-kn", "mabl-su", "mabl-sw", "mabl-yo"),
+    storage=ml.studies.Storage(("set", "number"), ("margin", "correct", "tokens"), ml.studies.SMALL),
+)
+
+# %% [markdown]
+# Now we run the method with the parameters above.
+
+# %%
+import altair as alt
+
+from metaphorlib import charts, page
+
+run = ml.Run.in_notebook("beyond_languages", globals())
+results = run.trials()  # calls `trials` for each corpus, unless the numbers are stored
+summary = run.summarise(results)  # calls `summarise` for each corpus
+
+# %% tags=["remove-input", "shown-first"]
+page.opening(run, results)
+
+# %% [markdown] tags=["shown-first"]
 # ## What this model showed
 #
 # These answers come from `summary`, with 95% intervals, and are not corrected for one another.
@@ -45,52 +153,40 @@ page.opening(run, trials)
 # figure moves the odds of the endings the right way, as it does in half of all pairs by chance. A pair in
 # which the odds do not move at all is a tie, and is left out.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "shown-first"]
 page.verdict(run, summary, "Are most pairs ordered?", "ordered", above=0.5, form=page.percent)
 page.few_sets(min(corpus.sets for corpus in run.corpora))
 
 # %% [markdown]
-# ## One pair by hand
+# ## One pair
 #
-# A question's `margin` is the summed log-probability of its right ending less that of its wrong one. A
-# {term}`masked model` hides one token of the ending at a time, with the later pieces of the same word.
+# Here are the endings of one pair. The trials come from their summed log-probabilities, in bits.
 
 # %%
-items = run.corpora[-1].items
-pair = items[items["set"] == trials["set"].iloc[-1]].reset_index(drop=True)
+corpus = run.corpora[-1]
+pair = corpus.items[corpus.items["set"] == results["set"].iloc[-1]].reset_index(drop=True)
 if not run.stored_only:
-    passages = ml.option_passages(pair, ml.prompt_wordings(prompts)["choice"])
-    scored = run.model.surprisal(passages["text"], passages["context"], separator=passages["separator"])
-    tokens = scored.groupby("item")["surprisal"]
-    pair = pair.assign(tokens=tokens.size(), bits=-tokens.sum())
-page.table(
-    pair.filter(["question", "text", "correct", "tokens", "bits"]), f"A pair of {run.corpora[-1].title}"
-)
+    wording = ml.studies.load_wording("choice", prompts)
+    scores = ml.studies.score_options(run.model, replace(corpus, items=pair), wording)
+    pair = pair.assign(tokens=scores["tokens"], bits=scores["summed"])
+page.table(pair.filter(["question", "text", "correct", "tokens", "bits"]), f"A pair of {corpus.title}")
 
 # %% [markdown]
 # ## The trials
 
 # %%
-shown = trials[["data", "set", "question", "right", "wrong", "margin", "correct", "tokens"]]
+shown = results[["data", "set", "question", "right", "wrong", "margin", "correct", "tokens"]]
 page.browse(shown, "Every question", ["data", "correct"])
 
 # %% [markdown]
 # ## Each language
-#
-# The pair is the unit. A tokenizer cuts a language that it has seldom seen into many small pieces, so
-# *tokens per word* is a rough guide to how much of it the model has read. It also rises with the length of a
-# language's words.
 
 # %%
-found = []
-for name, rows in trials.groupby("data", sort=False):
-    sums = rows.groupby("set")["margin"].sum()
-    ordered = ml.proportion(sums[sums.abs() >= 1e-5] > 0, 0.5)  # anything less is a tie, and is left out
-    words = (rows["right"] + " " + rows["wrong"]).str.split().str.len()
-    accuracy = rows["correct"].astype(float).mean()
-    found.append((run.titles[name], rows["tokens"].sum() / words.sum(), accuracy, *ordered))
-fields = ["corpus", "tokens per word", "accuracy", "ordered", "low", "high", "p", "pairs"]
-found = pd.DataFrame(found, columns=fields)
+values = summary.pivot(index="data", columns="measure", values="value")[["tokens_per_word", "accuracy"]]
+found = summary[summary["measure"] == "ordered"].join(values, on="data").reset_index(drop=True)
+found = found.rename(columns={"tokens_per_word": "tokens per word", "value": "ordered", "n": "pairs"})
+found["corpus"] = found["data"].map(run.titles)
+found = found[["corpus", "tokens per word", "accuracy", "ordered", "low", "high", "p", "pairs"]]
 formats = dict.fromkeys(["accuracy", "ordered", "low", "high"], "{:.1%}") | {"p": page.p_value}
 page.table(found, "Questions answered, and pairs ordered", formats)
 
@@ -103,6 +199,6 @@ charts.show(points, "Ordered pairs against tokens per word", "A point for each r
 # ## Provenance
 
 # %%
-page.provenance(run, trials)
+page.provenance(run, results)
 if save:
     run.save(summary)

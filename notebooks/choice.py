@@ -31,124 +31,263 @@ max_new_tokens = None  # None allows 16
 chat = True  # False leaves out the model's chat template
 save = False  # True adds this run to the book in this folder
 
-# %%
-import altair as alt
+# %% [markdown]
+# ## The method
+#
+# The cells tagged `method` are the study. If you change one, the results on this page change with it.
+
+# %% tags=["method"]
+from typing import Any, Literal
+
 import pandas as pd
 
 import metaphorlib as ml
-from metaphorlib import charts, page
 
-reading = {"data": data, "limit": limit, "encoding": encoding, "columns": columns, "verbatim": verbatim}
-settings = {"system": system, "temperature": temperature, "seed": seed, "chat": chat}
-design = {"answers": answers, "by": by, "prompts": prompts, "max_new_tokens": max_new_tokens}
-run = ml.Run("choice", model, options=options, parameters=settings | design, **reading)
-trials = run.trials()  # a row per method, question and position of the right option
-summary = run.summarise(trials)  # a row per statistic, with its interval
-page.opening(run, trials)
+
+class Parameters(ml.studies.Asking):
+    """Check the parameters that belong to this chapter. `Asking` has the prompts and the sampling."""
+
+    by: Literal["probability", "asking"] | None = None
+    answers: Literal["from-0", "from-1", "letter", "text"] | None = None
+
+    def reading(self) -> dict[str, Any]:
+        """Pass `answers` on to `load_corpus`."""
+        return {"answers": self.answers}
+
+
+def materials(corpus: ml.Corpus, parameters: Parameters) -> dict[str, Any]:
+    """Read the wording of the prompts."""
+    return {"wording": ml.studies.load_wording("choice", parameters.prompts)}
+
 
 # %% [markdown]
+# We score each option after its question, and add up its tokens' log-probabilities, in bits (*summed*). That
+# favours short options, which the mean *per token* does not. An option can also be likely whatever the
+# question, so *calibrated* subtracts its log-probability with no question (*option alone*). If the question
+# has a blank, the option fills it, and we score the text from the blank to the question's end.
+
+
+# %% tags=["method"]
+def option_scores(model: ml.Model, corpus: ml.Corpus, wording: ml.studies.Wording) -> pd.DataFrame:
+    """Return a row per option, with a column for each way of scoring it."""
+    scores = ml.studies.score_options(model, corpus, wording)[["summed", "per_token"]]
+    alone = ml.studies.score_options_alone(model, corpus)
+    return scores.assign(calibrated=scores["summed"] - alone, option_alone=alone)
+
+
+# %% [markdown]
+# By each way of scoring, the model chooses the option with the highest score. In a tie for first place it
+# chooses none, and so is wrong.
+
+
+# %% tags=["method"]
+def by_probability(model: ml.Model, corpus: ml.Corpus, wording: ml.studies.Wording) -> pd.DataFrame:
+    """Return a row per way of scoring and question, with the position `chosen`."""
+    items, questions, parts = corpus.items, ml.studies.list_questions(corpus), []
+    for method, scores in option_scores(model, corpus, wording).items():
+        best = items[ml.studies.rank_options(-scores, items["number"]) == 1].set_index("number")
+        chosen = questions["number"].map(best["option"]).astype(float)
+        answer = questions["number"].map(best["text"])
+        correct = chosen == questions["position"]
+        parts.append(questions.assign(method=method, chosen=chosen, correct=correct, answer=answer))
+    return pd.concat(parts)
+
+
+# %% [markdown]
+# We also ask the model. The prompt lists the options and ends with a *cue*, which the model's answer
+# continues. `ask_questions` asks once for each rotation of the options, so that the right one stands in every
+# `position`. An option such as "None of the above" keeps its place. The `method` is *generated* for a written
+# answer. A local model, and some servers, also make a {term}`forced choice` among the numbers (*forced*).
+# Then the model is asked again without the question (*options_only*).
+
+# %% tags=["method"]
+COLUMNS = ["method", "item", "set", "label", "number", "question", "options", "position", "chosen", "correct"]
+
+
+def trials(
+    model: ml.Model, corpus: ml.Corpus, parameters: Parameters, wording: ml.studies.Wording
+) -> pd.DataFrame:
+    """Answer every question in the way that `by` names, or else in each way that the model allows."""
+    parts = []
+    if parameters.by == "probability" or (parameters.by is None and "score" in model.abilities):
+        parts.append(by_probability(model, corpus, wording))
+    if parameters.by == "asking" or (parameters.by is None and "generate" in model.abilities):
+        parts.append(ml.studies.ask_questions(model, corpus, parameters, wording))
+    return pd.concat(parts, ignore_index=True).reindex(columns=COLUMNS + ml.studies.ANSWER_COLUMNS)
+
+
+# %% [markdown]
+# The questions of one set, and the rotations of one question, are not independent trials. So the unit is the
+# set: `clustered_proportion` widens the interval as far as a set's trials agree with one another. Chance is
+# one over the number of options. An answer that names no single option is *unparsed*. A written one counts as
+# wrong, and `accuracy_parsed` leaves it out. A forced one is neither right nor wrong, and is always left out.
+# To use another test, change this cell.
+
+# %% tags=["method"]
+ASKED = ["generated", "forced", "options_only"]
+
+
+def accuracies(answers: pd.DataFrame, method: str) -> dict[str, ml.Estimate]:
+    """Estimate the accuracy of one method's answers, and test it against chance."""
+    known = answers.dropna(subset="correct")
+    counted = known if len(known) else answers
+    chance = (1 / counted["options"]).mean()
+    found = {"accuracy": ml.clustered_proportion(known["correct"], known["set"], chance)}
+    if method == "generated":
+        parsed = known.dropna(subset="chosen")
+        found["accuracy_parsed"] = ml.clustered_proportion(parsed["correct"], parsed["set"], chance)
+    if method in ASKED:
+        found["unparsed"] = ml.clustered_proportion(answers["chosen"].isna(), answers["set"])
+    found["chance"] = ml.Estimate(chance, n=counted["set"].nunique())
+    return found
+
+
+# %% [markdown]
+# A model may favour a position, whatever stands there. To find out, we keep the questions whose right option
+# stood in every position. `position_bias` estimates how often each position is chosen, with a permutation
+# test, and the accuracy when the right option stands there.
+
+
+# %% tags=["method"]
+def in_every_position(answers: pd.DataFrame) -> pd.DataFrame:
+    """Keep the answers to questions whose right option stood in every position."""
+    return answers[answers.groupby("number")["position"].transform("nunique") == answers["options"]]
+
+
+def habit_rows(answers: pd.DataFrame) -> list[tuple[str, str, ml.Estimate]]:
+    """Estimate how often answers were cut off or refused, and how often each position was chosen."""
+    rows = ml.studies.ending_shares(answers)
+    rotated = in_every_position(answers)
+    if len(rotated):
+        rows += ml.studies.position_bias(rotated)
+    return rows
+
+
+# %% [markdown]
+# The summary has those estimates for each method: first for all questions, and then for each label.
+
+
+# %% tags=["method"]
+def summarise(trials: pd.DataFrame) -> pd.DataFrame:
+    """Return a row per method, group of questions and statistic."""
+    rows = []
+    for method, answers in trials.groupby("method", sort=False):
+        labels = answers["label"].replace("all", "all (label)")
+        labelled = [(label, part) for label, part in answers.groupby(labels, sort=False) if label]
+        for group, part in [("all", answers), *labelled]:
+            rows += [(method, group, *row) for row in accuracies(part, method).items()]
+        if method in ("generated", "forced"):
+            rows += [(method, *row) for row in habit_rows(answers)]
+    return ml.summary_of(rows)
+
+
+# %% [markdown]
+# Last, we tell the library what to note on the page, what to compare between runs, and what the study needs.
+
+
+# %% tags=["method"]
+def notes(model: ml.Model, corpus: ml.Corpus, parameters: Parameters) -> list[str]:
+    """Say which options keep their places, and what this kind of model cannot do."""
+    return ml.studies.question_notes(model, corpus, parameters, parameters.by)
+
+
+def outcomes(trials: pd.DataFrame) -> pd.DataFrame:
+    """Compare two runs on the questions that they answer correctly."""
+    return ml.studies.accuracy_outcomes(ml.studies.mask_unread_choices(trials))
+
+
+STUDY = ml.Study(kind="choice", data=("starter-questions",), starter=("starter-questions",))
+
+# %% [markdown]
+# Now we run the method with the parameters above.
+
+# %%
+from dataclasses import replace
+
+import altair as alt
+
+from metaphorlib import charts, page
+
+run = ml.Run.in_notebook("choice", globals())
+results = run.trials()  # calls `trials` for each corpus
+summary = run.summarise(results)  # calls `summarise` for each corpus
+
+# %% tags=["remove-input", "shown-first"]
+page.opening(run, results)
+
+# %% [markdown] tags=["shown-first"]
 # ## What this model showed
 #
-# These answers come from `summary`, with no correction for trying several methods. The rest of the page works
-# them out. Two baselines never see the question: if they beat chance, the options give the answer away. A
-# written answer that names no single option is *unparsed*, and counts as wrong. A forced choice that cannot
-# be read is left out.
+# These answers come from `summary`, with no correction for trying several methods. Two baselines never see
+# the question: if they beat chance, the options give the answer away. A written answer that names no single
+# option is *unparsed*, and counts as wrong. A forced choice that cannot be read is left out.
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "shown-first"]
 chance = summary.query("measure == 'chance' and group == 'all'").groupby("data")["value"].first()
 question = f"Is it right more often than chance ({page.listed(chance.map(page.percent))})?"
 page.verdict(run, summary, question, "accuracy", above=chance, form=page.percent)
-if "generated" in set(trials["method"]):
-    page.unread_answers(run, trials, summary, trials["chosen"].isna())
+if "generated" in set(results["method"]):
+    page.unread_answers(run, results, summary, results["chosen"].isna())
 else:
     page.few_sets(min(corpus.sets for corpus in run.corpora))
 
 # %% [markdown]
 # ## One question by probability
 #
-# We score each option after its question, and add up its tokens' log-probabilities, in bits (*summed*). That
-# favours short options, which the mean *per token* does not. An option can also be likely whatever the
-# question, so *calibrated* subtracts its log-probability with no question (*option alone*). In each column
-# the highest score wins, and a tie is wrong. If the question has a blank, the option fills it, and the
-# `text` that we score runs from the blank to the question's end.
+# Here are the scores behind one question. In each column, the highest score is the model's choice.
 
 # %%
-items = run.corpora[0].items
-one = items[items["number"] == items["number"].iloc[0]]
-question, texts = ml.whole_texts(one)[0], list(one["text"])
-wording = ml.prompt_wordings(prompts)["choice"]
-print(question)
+corpus = run.corpora[0]
+one = corpus.items[corpus.items["number"] == corpus.items["number"].iloc[0]]
+print(ml.whole_texts(one)[0])
 
-if "summed" in set(trials["method"]):
+if "summed" in set(results["method"]):
+    wording = ml.studies.load_wording("choice", prompts)
+    scores = option_scores(run.model, replace(corpus, items=one), wording)
     passages = ml.option_passages(one, wording)  # each option's text, and the context that it follows
-    tokens = run.model.surprisal(passages["text"], passages["context"], separator=passages["separator"])
-    given = tokens.groupby("item")
-    alone = run.model.surprisal(texts, [""] * len(texts)).groupby("item")
-    by_hand = passages[["text"]].assign(
-        correct=one["correct"],
-        summed=-given["surprisal"].sum(),
-        per_token=-given["surprisal"].mean(),
-        option_alone=-alone["surprisal"].sum(),
-    )
-    by_hand["calibrated"] = by_hand["summed"] - by_hand["option_alone"]
-    page.table(by_hand, "Log-probabilities, in bits")
+    page.table(passages[["text"]].assign(correct=one["correct"]).join(scores), "Log-probabilities, in bits")
 else:
     page.say("This run has no probabilities of options.")
 
 # %% [markdown]
 # ## The same question, asked
 #
-# The prompt lists the options and ends with a *cue*, which the model's answer continues. `read_choice` finds
-# the option that the answer states, by number or by quoting it. An answer that runs out of tokens counts only
-# if it has already stated its choice. A local model, and some servers, also make a {term}`forced choice`
-# among the numbers.
+# Here is the first prompt, with the model's answer. `read_choice` finds the option that an answer states, by
+# number or by quoting it. An answer that runs out of tokens counts only if it has already stated its choice.
 
 # %%
-if "generated" in set(trials["method"]):
-    listed = ml.numbered_options(question, texts)
-    numbered = "\n".join(f"{number}) {text}" for number, text in listed.items())
-    prompt, cue = wording["text"].format(question=question, options=numbered), wording["cue"]
-    budget = max_new_tokens or 16
-    [reply] = run.model.generate([prompt], cue=cue, max_new_tokens=budget, **settings)
-    answer, cut_off = reply.text, reply.finish != "stop"
-    chosen = ml.read_choice(answer, texts, cut_off=cut_off, cue=cue, first=min(listed))
-    print(prompt + cue, answer.strip(), end="\n\n")
-    print(f"Read as the option in place {chosen}." if chosen else "That names no single option.")
+written = results[(results["method"] == "generated") & (results["number"] == one["number"].iloc[0])]
+if len(written):
+    first = written.iloc[0]
+    print(first["prompt"], first["answer"].strip(), end="\n\n")
+    if pd.isna(first["chosen"]):
+        print("That names no single option.")
+    else:
+        print(f"Read as the option in place {first['chosen']:.0f}.")
 else:
     page.say("The model was not asked in this run.")
 
 # %% [markdown]
 # ## The trials
 #
-# `run.trials()` does both for every question. It asks once for each rotation of the options, so that the
-# right one stands in every `position`, and again without the question (*options_only*). The `method` is
-# *generated* for a written answer and *forced* for a forced choice. An option such as "None of the above"
-# keeps its place.
+# `results` has a row per method, question and `position` of the right option.
 
 # %%
 about = ["data", "method", "set", "label", "question", "position", "chosen", "correct"]
-shown = trials[[*about, "prompt", "answer", "finish"]].dropna(axis="columns", how="all")
+shown = results[[*about, "prompt", "answer", "finish"]].dropna(axis="columns", how="all")
 details = [name for name in ("prompt", "answer") if name in shown]
 filters = [name for name in ("data", "method", "label", "correct") if name in shown]
 page.browse(shown, "Every trial", filters, details, formats={"chosen": "{:.0f}"})
 
 # %% [markdown]
 # ## Accuracy
-#
-# The questions of one set, and the rotations of one question, are not independent trials. So the unit is the
-# set: `clustered_proportion` widens the interval as far as a set's trials agree with one another. Chance is
-# one over the number of options.
 
 # %%
-accuracy = []
-for (name, method), rows in trials.dropna(subset="correct").groupby(["data", "method"], sort=False):
-    labelled = [(label, part) for label, part in rows.groupby("label", sort=False) if label]
-    for label, part in [("all", rows), *labelled]:
-        guessing = (1 / part["options"]).mean()
-        found = ml.clustered_proportion(part["correct"], part["set"], guessing)
-        accuracy.append((name, method, label, guessing, *found))
-fields = ["data", "method", "label", "chance", "value", "low", "high", "p", "sets"]
-accuracy = pd.DataFrame(accuracy, columns=fields)
+guessing = summary[summary["measure"] == "chance"].set_index(["data", "method", "group"])["value"]
+accuracy = summary[summary["measure"] == "accuracy"].join(guessing.rename("chance"), on=guessing.index.names)
+accuracy = accuracy.rename(columns={"group": "label", "n": "sets"}).dropna(subset="value")
+accuracy = accuracy[["data", "method", "label", "chance", "value", "low", "high", "p", "sets"]]
+accuracy = accuracy.reset_index(drop=True)
 formats = dict.fromkeys(["chance", "value", "low", "high"], "{:.1%}") | {"p": page.p_value}
 page.browse(accuracy, "Accuracy and its 95% interval", ["data", "method", "label"], formats=formats)
 
@@ -160,13 +299,12 @@ for name, rows in accuracy.groupby("data", sort=False):
 # %% [markdown]
 # ## Does it favour a position?
 #
-# We keep the questions whose right option stood in every position. Among those with the same number of
-# options, a model with no favourite would give the bars one length. One that always picks the same position
-# scores exactly chance.
+# Among questions with the same number of options, a model with no favourite would give the bars one length.
+# A model that always picks the same position scores exactly chance.
 
 # %%
-asked = trials[trials["method"].isin(["generated", "forced"])]
-asked = asked[asked.groupby(["data", "number"])["position"].transform("nunique") == asked["options"]]
+asked = pd.concat(in_every_position(rows) for _, rows in results.groupby("data"))
+asked = asked[asked["method"].isin(["generated", "forced"])]
 positions = asked.groupby(["data", "options", "method"])["chosen"].value_counts(normalize=True)
 x = alt.X("proportion:Q", title="Share of parsed answers").axis(format="%")
 for (name, count), rows in positions.reset_index().groupby(["data", "options"]):
@@ -177,7 +315,7 @@ for (name, count), rows in positions.reset_index().groupby(["data", "options"]):
 # %% tags=["hide-input"]
 if positions.empty:
     page.say("No answer in this run can show a habit of position.")
-elif trials.groupby("data")["options"].nunique().max() == 1:
+elif results.groupby("data")["options"].nunique().max() == 1:
     page.habit(run, summary, "position_chosen")
 
 # %% [markdown]
@@ -187,6 +325,6 @@ elif trials.groupby("data")["options"].nunique().max() == 1:
 # `metaphorlib export` writes the trials, tables and figures as files.
 
 # %%
-page.provenance(run, trials)
+page.provenance(run, results)
 if save:
     run.save(summary)

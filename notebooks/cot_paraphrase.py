@@ -213,7 +213,7 @@ def describe(answers: pd.DataFrame) -> dict[str, ml.Estimate]:
     """Estimate the measures of one condition. A model that thinks also gets its shares of thoughts."""
     valid = answers.dropna(subset="score")
     measures = {"invalid": ml.proportion(answers["score"].isna())}
-    measures |= dict(ml.studies.thinking_shares(answers, "response"))
+    measures |= ml.studies.thinking_shares(answers, "response")
     measures["appropriateness"] = ml.mean_score(valid["score"], LEVELS)
     for score in range(1, LEVELS + 1):
         measures[f"score_{score}"] = ml.proportion(valid["score"] == score)
@@ -346,7 +346,7 @@ def notes(
     model: ml.Model, corpus: ml.Corpus, parameters: Parameters, trials: pd.DataFrame | None
 ) -> list[str]:
     """Warn of another language, and of thoughts in a condition that should have no reasoning."""
-    found = list(ml.studies.english_notes(model, corpus, parameters, trials))
+    found = ml.studies.english_notes(model, corpus, parameters, trials)
     thought = set() if trials is None else set(trials.dropna(subset="thoughts")["condition"])
     for condition in ml.papers.DIRECT_CONDITIONS:
         if condition in thought:

@@ -135,8 +135,12 @@ def asking_rows(answers: pd.DataFrame) -> list[tuple]:
     """Estimate the accuracy on each kind of question, and the gap: literal minus metaphoric."""
     rows = []
     for group, asked in [("all", answers), *answers.groupby("kind")]:
-        found = ml.studies.choice_accuracies(asked, CHANCE)  # accuracy, accuracy_parsed and unparsed
-        found["accuracy_pooled"] = ml.proportion(asked["correct"], CHANCE)
+        found = {
+            "accuracy": ml.studies.accuracy_by_set(asked, CHANCE),
+            "accuracy_parsed": ml.studies.accuracy_by_set(asked.dropna(subset="chosen"), CHANCE),
+            "accuracy_pooled": ml.proportion(asked["correct"], CHANCE),
+            "unparsed": ml.clustered_proportion(asked["chosen"].isna(), asked["set"]),
+        }
         rows += [(group, measure, found[measure]) for measure in sorted(found)]
 
     known = answers.dropna(subset="correct")

@@ -17,8 +17,7 @@ from metaphorlib.corpora.shots import best_answer, rationale_types
 from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.messages import Prompt, Sampling, split_thoughts
 from metaphorlib.studies.answers import only_weighed
-from metaphorlib.studies.asking import Prompted
-from metaphorlib.studies.wordings import Wording, load_wording
+from metaphorlib.studies.asking import Prompted, Wording, load_wording
 
 CONDITIONS = {
     "no_rationale": "No rationale",

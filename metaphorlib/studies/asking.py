@@ -1,11 +1,10 @@
-"""Putting prompts to a model, for its written answer and its forced choice.
-
-Trials from here end with the whole `prompt` and the `answer`; for a forced choice, that answer's
-`probability` among the legal ones; and for live free text, the other fields of `Answer`.
-"""
+"""Asking a model: the wording of prompts, its written answer and forced choice, and how answers ended."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import tomllib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from string import Formatter
 from typing import Any
 
 import pandas as pd
@@ -13,11 +12,16 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy.special import softmax
 
 from metaphorlib.corpora.corpus import Corpus
+from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.base import Model
 from metaphorlib.models.messages import PROMPT_CUT, Answer, Prompt, Sampling
+from metaphorlib.paths import DATA
 from metaphorlib.stats.clustered import clustered_proportion
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.contract import Parameters, naming_sets
+
+# One section of a file of prompts.
+Wording = dict[str, Any]
 
 # What is known of a written answer besides its text, with each column's type.
 USAGE_COLUMNS = {
@@ -27,12 +31,14 @@ USAGE_COLUMNS = {
     "omitted": "str",
     "thoughts": "str",
 }
+# The columns with which the trials of `ask_model` end.
 ANSWER_COLUMNS = ["prompt", "answer", "probability", *USAGE_COLUMNS]
+
 _ENDINGS = {"length": "cut_off", "refusal": "refused", "null": "null"}
 
 
 class Prompted(Parameters):
-    """`prompts` is a file to use in place of the library's data/prompts.toml."""
+    """Parameters with `prompts`: a file to use in place of the library's data/prompts.toml."""
 
     prompts: str | None = None
 
@@ -41,10 +47,7 @@ class Prompted(Parameters):
 
 
 class Asking(Prompted):
-    """How the model is asked: the arguments of `Model.generate`.
-
-    Without `max_new_tokens`, a study allows what a whole answer to its prompt needs.
-    """
+    """Parameters with `prompts`, and with the arguments of `Model.generate`."""
 
     system: str | None = None
     temperature: NonNegativeFloat = 0.0
@@ -53,13 +56,42 @@ class Asking(Prompted):
     chat: bool = True
 
     def request(self, texts: Iterable[str], cue: str, budget: int) -> tuple[list[Prompt], Sampling]:
-        """These texts as prompts, and the way to draw their answers."""
+        """Make a request for `ask_model`. Without `max_new_tokens`, an answer may take `budget` tokens."""
         prompts = [Prompt(text, cue, self.system, self.chat) for text in texts]
         return prompts, Sampling.checked(self.max_new_tokens or budget, self.temperature, self.seed)
 
 
+def prompt_wordings(file: str | None = None) -> dict[str, Wording]:
+    """Return the prompts by chapter: those of the library, or those in a `file` of the same form."""
+    own = tomllib.loads((DATA / "prompts.toml").read_text(encoding="utf-8"))
+    if file is None:
+        return own
+    try:
+        given = tomllib.loads(Path(file).expanduser().read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise MetaphorlibError(f"Cannot read the prompts in {file}, as TOML in UTF-8: {error}") from None
+    problems = []
+    for section, wording in given.items():
+        if section not in own:
+            raise unknown(f"section of {file}:", section, own)
+        problems += _wording_problems(wording, own[section], section)
+    if problems:
+        raise MetaphorlibError(f"In {file}: {' '.join(problems)}")
+    return given
+
+
+def load_wording(section: str, file: str | None) -> Wording:
+    """Return one section of `prompt_wordings`. A file that lacks it is refused, not filled with English."""
+    wordings = prompt_wordings(file)
+    if section not in wordings:
+        raise MetaphorlibError(
+            f"{file} has no section [{section}]. Copy it from the book's own prompts.toml."
+        )
+    return wordings[section]
+
+
 def numbered_list(options: Iterable[str], first: int = 1) -> str:
-    """Options as a prompt lists them."""
+    """Write options as a prompt lists them: one to a line, each after its number."""
     return "\n".join(f"{number}) {option}" for number, option in enumerate(options, start=first))
 
 
@@ -71,32 +103,50 @@ def ask_model(
     legal: Callable[[Answer], Mapping[str, Any]],
     read: Callable[[str, Any, bool], Any],
 ) -> pd.DataFrame:
-    """A row per row of `shown` and `method`: generated and, if the model can choose, forced.
+    """Ask for a written answer to each prompt and, if the model can make one, for a forced choice.
 
-    `chosen` is what `read` makes of a written answer, its row and whether it was cut off. For a forced
-    choice it is what the likeliest of the `legal` answers stands for. Those may depend on what the model
-    wrote. Where there is no answer, `chosen` is what `read` makes of an empty one. That is so for a prompt
-    that the server cut, and for a forced choice with no single likeliest answer.
+    Parameters
+    ----------
+    model, corpus
+        The model to ask, and the corpus to name in an error.
+    shown
+        A row per prompt, with its `set`.
+    request
+        The prompts and their sampling, from `Asking.request`.
+    legal
+        Given the written answer, returns the answers of the forced choice, and what each stands for.
+    read
+        Given a written answer's text, its row and whether it was cut off, returns what the answer stands for.
+
+    Returns
+    -------
+    DataFrame
+        The rows of `shown`, once for each `method`: generated and forced. They gain the whole `prompt`, the
+        `answer`, and what that stands for as `chosen`. A written answer has the other fields of `Answer`,
+        and a forced one has its `probability` among the legal ones. A prompt that the server cut, and a
+        forced choice with no single likeliest answer, get what `read` makes of an empty answer.
     """
+    prompts, sampling = request
     with naming_sets(corpus, shown["set"]):
-        answers, logprobs = model.generate_and_choose(*request, lambda answer: list(legal(answer)))
-    shown = shown.reset_index(drop=True).assign(prompt=[one.text + one.cue for one in request[0]])
+        answers, logprobs = model.generate_and_choose(prompts, sampling, lambda answer: list(legal(answer)))
+    shown = shown.reset_index(drop=True).assign(prompt=[one.text + one.cue for one in prompts])
     written = shown.join(pd.DataFrame(map(vars, answers)).rename(columns={"text": "answer"}))
     written["chosen"] = [
         read("" if PROMPT_CUT in answer.omitted else answer.text, row, answer.finish != "stop")
         for answer, row in zip(answers, shown.itertuples(), strict=True)
     ]
-    frames = [written.assign(method="generated", omitted=written["omitted"].map(",".join))]
-    if logprobs:
-        choices = []
-        for answer, own, row in zip(answers, logprobs, shown.itertuples(), strict=True):
-            if PROMPT_CUT in answer.omitted or (best := likeliest_answer(own)) is None:
-                choices.append(("", read("", row, False), math.nan))
-            else:
-                choices.append((*list(legal(answer).items())[best], softmax(own)[best]))
-        forced = shown.join(pd.DataFrame(choices, columns=["answer", "chosen", "probability"]))
-        frames.append(forced.assign(method="forced"))
-    return pd.concat(frames, ignore_index=True)
+    written = written.assign(method="generated", omitted=written["omitted"].map(",".join))
+    if not logprobs:
+        return written
+    choices = []
+    for answer, scores, row in zip(answers, logprobs, shown.itertuples(), strict=True):
+        if PROMPT_CUT in answer.omitted or (best := likeliest_answer(scores)) is None:
+            choices.append(("", read("", row, False), math.nan))
+        else:
+            text, chosen = list(legal(answer).items())[best]
+            choices.append((text, chosen, softmax(scores)[best]))
+    forced = shown.join(pd.DataFrame(choices, columns=["answer", "chosen", "probability"]))
+    return pd.concat([written, forced.assign(method="forced")], ignore_index=True)
 
 
 def likeliest_answer(logprobs: list[float]) -> int | None:
@@ -118,34 +168,76 @@ def accuracy_by_set(trials: pd.DataFrame, chance: float | None = None) -> Estima
 
 
 def cut_off_thinking(trials: pd.DataFrame, answer: str = "answer") -> pd.Series:
-    """Which written answers never got beyond the model's thoughts."""
+    """Tell which written answers never got beyond the model's thoughts. `answer` names their column."""
     known = trials.reindex(columns=[answer, "thoughts"])
     blank = known[answer].astype(str).str.strip() == ""
     return (trials["finish"] == "length") & known["thoughts"].notna() & blank
 
 
-def thinking_shares(trials: pd.DataFrame, answer: str = "answer") -> Iterator[tuple[str, Estimate]]:
-    """For a model that thinks: the shares of answers with thoughts, and of those cut off within them."""
-    if "thoughts" in trials and trials["thoughts"].notna().any():
-        yield "thought", clustered_proportion(trials["thoughts"].notna(), trials["set"])
-        yield "cut_off_thinking", clustered_proportion(cut_off_thinking(trials, answer), trials["set"])
+def thinking_shares(trials: pd.DataFrame, answer: str = "answer") -> dict[str, Estimate]:
+    """Estimate the shares of answers that have thoughts, and that were cut off within them, if any has."""
+    if "thoughts" not in trials or trials["thoughts"].isna().all():
+        return {}
+    return {
+        "thought": clustered_proportion(trials["thoughts"].notna(), trials["set"]),
+        "cut_off_thinking": clustered_proportion(cut_off_thinking(trials, answer), trials["set"]),
+    }
 
 
-def ending_shares(trials: pd.DataFrame) -> Iterator[tuple[str, str, Estimate]]:
-    """Estimate the shares of answers that were cut off, refused or null, and the `thinking_shares`."""
+def ending_shares(trials: pd.DataFrame) -> list[tuple[str, str, Estimate]]:
+    """Estimate the shares of answers that were cut off, refused or null, and the `thinking_shares`.
+
+    Each row is the group "all", a measure and its estimate. There are none if no answer's end is known.
+    """
     known = trials.dropna(subset="finish")
-    if len(known):
-        for finish, measure in _ENDINGS.items():
-            yield "all", measure, clustered_proportion(known["finish"] == finish, known["set"])
-        yield from (("all", *row) for row in thinking_shares(known))
+    if known.empty:
+        return []
+    shares = {}
+    for finish, measure in _ENDINGS.items():
+        shares[measure] = clustered_proportion(known["finish"] == finish, known["set"])
+    shares |= thinking_shares(known)
+    return [("all", measure, share) for measure, share in shares.items()]
 
 
-def english_notes(model: Model, corpus: Corpus, parameters: Prompted, trials: Any) -> Iterator[str]:
-    """A note for the papers' chapters, if the prompts or the stimuli may be in another language."""
+def english_notes(model: Model, corpus: Corpus, parameters: Prompted, trials: Any) -> list[str]:
+    """Say that answers are read by rules for English, if the prompts or stimuli may be in another language.
+
+    The arguments are those of a method's `notes`.
+    """
     if parameters.prompts:
-        yield (
+        return [
             "The prompts are your own, but written answers are still read by rules for English. "
             "If they are in another language, go by the forced choice."
-        )
-    elif corpus.origin == "user":
-        yield "The prompts, and the rules for reading answers, are English. See the parameter prompts."
+        ]
+    if corpus.origin == "user":
+        return ["The prompts, and the rules for reading answers, are English. See the parameter prompts."]
+    return []
+
+
+def _wording_problems(given: Any, own: Any, name: str) -> list[str]:
+    """List how a user's section or prompt differs in form from the library's of this name."""
+    if type(given) is not type(own):
+        return [f"{name} must be {'a section' if isinstance(own, dict) else 'text in quotation marks'}."]
+    if isinstance(own, dict):
+        problems = [f"{name}.{key} is unknown." for key in given if key not in own]
+        for key in own:
+            if key in given:
+                problems += _wording_problems(given[key], own[key], f"{name}.{key}")
+            else:
+                problems.append(f"{name}.{key} is missing.")
+        return problems
+    if _placeholders(given) != _placeholders(own):
+        wanted = " and ".join(sorted(f"{{{field}}}" for field in _placeholders(own) or ()))
+        return [
+            f"{name} must hold {wanted or 'no placeholder'}, and no other braces unless they are doubled."
+        ]
+    return []
+
+
+def _placeholders(text: str) -> set[str] | None:
+    """Return what stands between braces in a prompt, or None if its braces do not match."""
+    try:
+        parts = list(Formatter().parse(text))
+    except ValueError:
+        return None
+    return {f"{field}{spec}{conversion or ''}" for _, field, spec, conversion in parts if field is not None}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from metaphorlib.corpora.corpus import after, separator_for
 from metaphorlib.errors import MetaphorlibError
-from metaphorlib.studies.wordings import Wording
+from metaphorlib.studies.asking import Wording
 
 _BLANK = re.compile(r"_{3,}|＿+|(?<![a-z\d_])_{1,2}(?![a-z\d_])|\[(?:blank|mask)\]|<mask>", re.IGNORECASE)
 _BETWEEN_FILLERS = re.compile(r" ?(?:(?:\. ?){2,}|[…/;,]| - ) ?")

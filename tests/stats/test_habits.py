@@ -8,7 +8,7 @@ import pytest
 
 from metaphorlib import load_method
 from metaphorlib.page.answers import favourite
-from metaphorlib.studies import choice
+from metaphorlib.studies import mark_correct, position_bias
 
 rq1_identification = load_method("rq1_identification")
 LAYOUTS = ["rotated", "inserted"]
@@ -29,8 +29,8 @@ def position_shares(layout, questions):
         for name, picks in questions
         for order, pick in zip(showings(layout, len(picks)), picks, strict=True)
     ]
-    trials = choice.mark_correct(pd.DataFrame(rows, columns=["set", "options", "position", "chosen"]))
-    found = choice.position_bias(trials, rotated=layout == "rotated")
+    trials = mark_correct(pd.DataFrame(rows, columns=["set", "options", "position", "chosen"]))
+    found = position_bias(trials, rotated=layout == "rotated")
     return pd.DataFrame({"group": at} | one._asdict() for at, name, one in found if name == "position_chosen")
 
 

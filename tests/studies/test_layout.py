@@ -158,6 +158,6 @@ def test_the_page_scores_the_filled_sentence_as_a_plain_loop_does(tmp_path):
     for row in pd.read_csv(file).head(3).itertuples(index=False):
         before, after = row.question.split(" ___")
         expected.append([bits(before, f"{before} {option}{after}") for option in row[1:3]])
-    assert list(page["by_hand"]["summed"]) == pytest.approx(expected[0], abs=1e-3)
-    chosen = page["trials"].query("method == 'summed'")["chosen"].head(3)
+    assert list(page["scores"]["summed"]) == pytest.approx(expected[0], abs=1e-3)
+    chosen = page["results"].query("method == 'summed'")["chosen"].head(3)
     assert list(chosen) == list(np.argmax(expected, axis=1) + 1)

@@ -7,12 +7,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.cells import execute
 from support.stub_server import chat, prompt_of, stub_server
 from support.tiny import Tiny
 
 import metaphorlib as ml
-from metaphorlib.paths import DATA
-from metaphorlib.studies import choice
+from metaphorlib.paths import DATA, SOURCES
+
+choice = ml.load_method("choice", own=False)
 
 GERMAN = '[choice]\ncontinued = "{question} Also:"\ntext = "Frage: {question}\\n{options}\\n"\n'
 GERMAN += 'options_only = "{options}\\n"\ncue = "Antwort:"\n'
@@ -62,8 +64,8 @@ def test_accuracy_finds_skill_and_raises_few_false_alarms_though_a_sets_trials_a
     rng, found = np.random.default_rng(0), []
     for _ in range(400):
         right = (rng.random(40) < 0.25 + 0.75 * skill).repeat(4)
-        trials = pd.DataFrame({"set": np.arange(160) // 4, "correct": right, "chosen": 1})
-        found.append(choice.choice_accuracies(trials, 0.25)["accuracy"].p < 0.05)
+        trials = pd.DataFrame({"set": np.arange(160) // 4, "correct": right, "options": 4})
+        found.append(choice.accuracies(trials, "summed")["accuracy"].p < 0.05)
     assert low < np.mean(found) <= high
 
 
@@ -72,7 +74,7 @@ def test_no_habit_is_found_in_guesses_among_different_numbers_of_options():
     for _ in range(300):
         chosen = rng.integers(1, options + 1)
         trials = pd.DataFrame({"set": np.arange(120) // 2, "options": options, "chosen": chosen})
-        found.append(next(choice.position_bias(trials.assign(position=1, correct=False)))[2].p < 0.05)
+        found.append(ml.studies.position_bias(trials.assign(position=1, correct=False))[0][2].p < 0.05)
     assert 0.02 < np.mean(found) < 0.085
 
 
@@ -93,9 +95,28 @@ def test_the_scores_by_probability_equal_a_plain_loop(tmp_path):
         assert found[1:] == pytest.approx((after.sum(), after.mean(), after.sum() - alone, alone), abs=1e-3)
 
 
+def test_the_page_shows_a_models_answers_by_every_method():
+    file = str(DATA / "examples" / "questions.csv")
+    names, text = execute(SOURCES / "notebooks" / "choice.py", model="google/flan-t5-small", data=file)
+    trials, shown = names["results"], names["accuracy"].query("label == 'all'").set_index("method")
+    assert len(names["accuracy"]) == 7 * 3
+    assert dict(shown["value"]) == pytest.approx(dict(trials.groupby("method")["correct"].mean()))
+    first = trials.query("number == 1 and position == 1").set_index("method")
+    for method, scores in names["scores"].items():
+        assert scores.argmax() + 1 == first.loc[method, "chosen"]
+    assert first.loc["generated", "prompt"] in text
+
+
+def test_the_page_of_a_chat_endpoint_shows_an_answer_that_names_no_option(file):
+    with stub_server(lambda _: chat("Hard to say.")):
+        names, text = execute(SOURCES / "notebooks" / "choice.py", model="openai:stub", data=file, limit=2)
+    assert "no probabilities of options" in text and "That names no single option." in text
+    assert set(names["accuracy"]["value"]) == {0}
+
+
 def test_a_masked_model_answers_by_probability_alone_and_says_so(tmp_path):
     run = ml.Run("choice", str(Tiny("bert", tmp_path).folder), limit=2)
-    assert set(run.trials()["method"]) == set(choice.BY_PROBABILITY)
+    assert set(run.trials()["method"]) == {"summed", "per_token", "calibrated", "option_alone"}
     assert "cannot be asked" in str(list(run.notes()))
 
 

@@ -69,47 +69,8 @@ def test_the_stored_figures_are_near_the_independent_ones():
 def test_a_chapter_runs_live_and_agrees_with_what_is_stored(gpt2, chapter):
     names, text = notebook(chapter, model=gpt2, limit=3)
     kept = ml.Run(chapter, f"stored:{GPT2}", limit=3)
-    assert beside_stored(names["run"].trials(), kept.trials(), kept.study.storage)["agrees"].all()
+    assert beside_stored(names["results"], kept.trials(), kept.study.storage)["agrees"].all()
     assert "Stored numbers" not in text
-
-
-def test_the_pages_own_working_gives_the_trials(gpt2):
-    names = notebook("beyond_text", model=gpt2, limit=1).names
-    assert list(names["marked"]["surprisal"]) == pytest.approx(list(names["results"]["surprisal"]), abs=1e-3)
-    names = notebook("beyond_meaning", model=gpt2, limit=1).names
-    assert list(names["margins"]) == pytest.approx(
-        list(names["trials"].query("method == 'summed'")["margin"])
-    )
-    names = notebook("beyond_association", model=gpt2, limit=1).names
-    solved = {name: names["one"]["correct"][costs.argmin()] for name, costs in names["costs"].items()}
-    assert solved == dict(names["trials"].set_index("method")["solved"])
-
-
-def test_other_languages_run_live_and_agree_with_what_is_stored(gpt2):
-    settings = {"data": ["mabl-sw", "mabl-hi"], "limit": 1}
-    names = notebook("beyond_languages", model=gpt2, **settings).names
-    kept = ml.Run("beyond_languages", f"stored:{GPT2}", **settings)
-    assert beside_stored(names["trials"], kept.trials(), kept.study.storage)["agrees"].all()
-    assert names["pair"]["tokens"].sum() == names["trials"].query("data == 'mabl-hi'")["tokens"].sum()
-
-
-def test_a_pair_that_a_model_has_no_token_for_is_left_out_and_counted(tmp_path):
-    pairs = [
-        ("1", "It was a feather."),
-        ("1", "It was an anvil."),
-        ("2", "It was a 🪶."),
-        ("2", "It was lead."),
-    ]
-    rows = [
-        f"{name},{text},It was light.,It was heavy.,{place % 2 + 1}"
-        for place, (name, text) in enumerate(pairs)
-    ]
-    (tmp_path / "a.csv").write_text(
-        "\n".join(["set,question,option 1,option 2,answer", *rows]), encoding="utf-8"
-    )
-    run = ml.Run("beyond_languages", "google-t5/t5-small", data=str(tmp_path / "a.csv"))
-    assert list((trials := run.trials())["set"]) == ["1", "1"] and not run.pending().requests
-    assert [note[-14:] for _, note in run.notes(trials)] == ["characters: 1."]
 
 
 @pytest.mark.parametrize("chapter", ["beyond_meaning", "beyond_probe", "beyond_rationale"])
@@ -183,3 +144,12 @@ def test_a_users_ratings_go_from_a_file_to_an_export(tmp_path):
     name = in_process(*command, cwd=book).stdout.split()[-1]
     in_process("export", name, "out", cwd=book)
     assert ml.lookup(pd.read_csv(book / "out" / "summary.csv"), "correlation").value > 0.2
+
+
+@pytest.mark.parametrize(("intact", "retained"), [(60, [0.5, 0]), (22, [])])
+def test_the_share_retained_is_of_the_accuracy_above_chance(intact, retained):
+    solved = {"intact": intact, "one_word": 40, "no_words": 20}
+    rows = [(str(name), "literal", way, name < solved[way]) for way in solved for name in range(100)]
+    method = ml.load_method("beyond_association", own=False)
+    summary = method.summarise(pd.DataFrame(rows, columns=["set", "kind", "method", "solved"]))
+    assert list(summary.query("measure == 'retained'")["value"]) == pytest.approx(retained)

@@ -1,0 +1,79 @@
+"""The chapters on meaning and on other languages, which both ask pairs of questions."""
+
+import pandas as pd
+import pytest
+from support.cells import execute
+from support.stub_server import chat, stub_server
+
+import metaphorlib as ml
+from metaphorlib.paths import SOURCES
+from metaphorlib.studies.sources import beside_stored
+
+GPT2 = "openai-community/gpt2"
+meaning, languages = (
+    ml.load_method("beyond_meaning", own=False),
+    ml.load_method("beyond_languages", own=False),
+)
+
+
+def test_a_pair_can_be_ordered_though_one_ending_always_wins():
+    margins = {"1": (5, -4), "2": (5, -4), "3": (1, 1), "4": (4, -5)}
+    trials = pd.DataFrame(
+        [(name, one) for name in margins for one in margins[name]], columns=["set", "margin"]
+    )
+    trials = trials.assign(correct=trials["margin"] > 0, right="a b", wrong="c", tokens=6)
+    assert list(languages.summarise(trials)["value"]) == [5 / 8, 3 / 4, 0, 2]
+
+
+def test_asking_is_compared_with_probability_on_the_same_pairs():
+    scored = pd.DataFrame(
+        {"set": list("aabbcc"), "correct": [True] * 3 + [False] * 3, "method": "calibrated"}
+    )
+    asked = pd.DataFrame({"set": list("aabb"), "correct": [True, False] * 2, "method": "forced", "chosen": 1})
+    summary = meaning.summarise(pd.concat([scored, asked]))
+    accuracy = [
+        ml.lookup(summary, "accuracy", group, method="calibrated").value for group in ("all", "asked")
+    ]
+    assert accuracy == [0.5, 0.75] and ml.lookup(summary, "gain", "asked").value == -0.25
+    assert ml.lookup(summary, "first", "asked").value == 1
+
+
+def test_other_languages_run_live_and_agree_with_what_is_stored():
+    settings = {"data": ["mabl-sw", "mabl-hi"], "limit": 1}
+    names = execute(SOURCES / "notebooks" / "beyond_languages.py", model=GPT2, **settings).names
+    kept = ml.Run("beyond_languages", f"stored:{GPT2}", **settings)
+    assert beside_stored(names["results"], kept.trials(), kept.study.storage)["agrees"].all()
+    assert names["pair"]["tokens"].sum() == names["results"].query("data == 'mabl-hi'")["tokens"].sum()
+
+
+def test_a_pair_that_a_model_has_no_token_for_is_left_out_and_counted(tmp_path):
+    pairs = [
+        ("1", "It was a feather."),
+        ("1", "It was an anvil."),
+        ("2", "It was a 🪶."),
+        ("2", "It was lead."),
+    ]
+    rows = [
+        f"{name},{text},It was light.,It was heavy.,{place % 2 + 1}"
+        for place, (name, text) in enumerate(pairs)
+    ]
+    (tmp_path / "a.csv").write_text(
+        "\n".join(["set,question,option 1,option 2,answer", *rows]), encoding="utf-8"
+    )
+    run = ml.Run("beyond_languages", "google-t5/t5-small", data=str(tmp_path / "a.csv"))
+    assert list((trials := run.trials())["set"]) == ["1", "1"] and not run.pending().requests
+    assert [note[-14:] for _, note in run.notes(trials)] == ["characters: 1."]
+
+
+def test_a_chat_endpoint_that_always_says_one_is_at_chance_on_its_page():
+    with stub_server(lambda _: chat("1")):
+        names = execute(SOURCES / "notebooks" / "beyond_meaning.py", model="openai:stub", limit=4).names
+    assert names["accuracy"][["method", "value", "pairs"]].to_numpy().tolist() == [["generated", 0.5, 4]]
+    assert ml.lookup(names["summary"], "first", "asked").value == 1
+
+
+def test_a_large_models_page_of_languages_shows_a_pair_without_scores():
+    notebook = SOURCES / "notebooks" / "beyond_languages.py"
+    names, text = execute(notebook, model="stored:FacebookAI/xlm-roberta-base", data="mabl-sw")
+    assert "with no live check" in text and "bits" not in names["pair"]
+    assert list(names["found"]["accuracy"]) == pytest.approx([names["results"]["correct"].mean()])
