@@ -9,22 +9,22 @@ import pandas as pd
 from metaphorlib.corpora.formats import plain
 from metaphorlib.corpora.tables import SUFFIXES, NoHeaderError, Problem, Table, read_table, refuse
 from metaphorlib.errors import MetaphorlibError
-from metaphorlib.papers.starter_results import starter_tasks
+from metaphorlib.papers.starter_results import starter_questions
 
 _NEEDED = ("participant", "set", "question", "answer")
 
 
 def load_class_answers(folder: Path | str, encoding: str | None = None) -> pd.DataFrame:
-    """A row per answer in the files of a folder and its subfolders, marked against the book's own key.
+    """Return a row per answer in the files of a folder and its subfolders, marked against the book's key.
 
     The columns are `participant`, `task`, `set`, `question`, `answer`, `key` and `correct`. An answer that
     is in several of one participant's files counts once. A file may have been saved again by a spreadsheet.
     Files of any other kind are left out, and named in a warning.
     """
     questions = {
-        (plain(item["set"]), plain(question["text"])): question | {"task": task, "set": item["set"]}
-        for task, items in starter_tasks().items()
-        for item in items
+        (plain(name), plain(question["text"])): question | {"task": task, "set": name}
+        for task, items in starter_questions().items()
+        for name, item in items.items()
         for question in item["questions"]
     }
     answers: dict[tuple[str, ...], tuple[str, str]] = {}
@@ -42,16 +42,17 @@ def load_class_answers(folder: Path | str, encoding: str | None = None) -> pd.Da
             elif (earlier := answers.setdefault((who, *asked), (answer, name)))[0] != answer:
                 problems.append((number, f"{who} gives another answer in {earlier[1]}. Keep one of them."))
         refuse(name, problems)
-    rows = [
-        (who, one["task"], one["set"], one["text"], answer, one["options"][one["key"]])
-        for (who, name, text), (answer, _) in answers.items()
-        for one in [questions[name, text]]
-    ]
+    rows = []
+    for (who, name, text), (answer, _) in answers.items():
+        question = questions[name, text]
+        key = question["options"][question["key"]]
+        rows.append((who, question["task"], question["set"], question["text"], answer, key))
     pooled = pd.DataFrame(rows, columns=["participant", "task", "set", "question", "answer", "key"])
     return pooled.assign(correct=pooled["answer"] == pooled["key"])
 
 
 def _tables_in(folder: Path, encoding: str | None) -> dict[str, Table]:
+    """Read each table of answers under a folder, by its name, and warn of any other file."""
     if not folder.is_dir():
         raise MetaphorlibError(f"{folder} is not a folder. Give the one that holds the students' files.")
     tables, others = {}, []

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from pathlib import PurePath
+from itertools import chain, zip_longest
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ from metaphorlib.corpora import load_corpus
 from metaphorlib.corpora.corpus import LABELS, LETTERS
 from metaphorlib.papers.paraphrase_prompts import CONDITIONS
 from metaphorlib.paths import DATA
+from metaphorlib.studies.results import short_name
 from metaphorlib.studies.summaries import stored_table
 
 SENTENCES = ("starter-two-term", "starter-four-term")
@@ -43,38 +44,39 @@ Attempt = tuple[str, str, float, str]
 
 
 def stored(name: str) -> pd.DataFrame:
-    """One of the stored tables, with short model names."""
+    """Read one of the stored tables, with short model names."""
     # A token may be spelt "null" or "NA".
     table = stored_table(f"starter/{name}", keep_default_na=False, na_values=[""], dtype={"token": str})
-    return table.assign(model=table["model"].map(lambda model: PurePath(model).name))
+    return table.assign(model=table["model"].map(short_name))
 
 
 def starter_tasks() -> dict[str, list[Item]]:
-    """The items of the three tasks: `labels`, `analogies` and `paraphrases`.
+    """Return the items of the three tasks: `labels`, `analogies` and `paraphrases`.
 
     An item has its `set`; `questions`, each with its `text`, `options`, `key` (the right option's index)
     and `feedback` on each wrong option; a `note` on the key; and `models`: for each model and method, its
     name, share right and answer.
     """
-    two_term, four_term = (_with_attempts(_triples(data), _labellings(data)) for data in SENTENCES)
-    return {
-        "labels": [item for pair in zip(two_term, four_term, strict=False) for item in pair]
-        + two_term[len(four_term) :],
-        "analogies": _with_attempts(_analogies(), _solutions()),
-        "paraphrases": _with_attempts(_paraphrases(), _choices()),
-    }
+    questions = starter_questions()
+    labellings = chain.from_iterable(_labellings(data) for data in SENTENCES)
+    attempts = {"labels": labellings, "analogies": _solutions(), "paraphrases": _choices()}
+    return {task: _with_attempts(items, attempts[task]) for task, items in questions.items()}
+
+
+def starter_questions() -> dict[str, dict[str, Item]]:
+    """Return each task's items by their set, with only their `questions` and their `note`."""
+    two_term, four_term = (_triples(data).items() for data in SENTENCES)
+    alternating = [item for pair in zip_longest(two_term, four_term) for item in pair if item]
+    return {"labels": dict(alternating), "analogies": _analogies(), "paraphrases": _paraphrases()}
 
 
 def starter_readings(data: str) -> list[Item]:
-    """For each set of a starter corpus, its sentences and each model's reading of them.
+    """Return each set of a starter corpus, with its sentences and each model's reading of them.
 
     A reading is a perplexity and a list of [token, bits]. Bits are None for what is read but not scored.
     """
-    items = load_corpus(data).items
-    found: dict[tuple[str, str], dict[str, Item]] = {
-        key: {} for key in zip(items["set"], items["label"], strict=True)
-    }
-    sentences = dict(zip(found, items.to_dict("records"), strict=True))
+    sentences = {(row["set"], row["label"]): row for row in load_corpus(data).items.to_dict("records")}
+    found: dict[tuple[str, str], dict[str, Item]] = {key: {} for key in sentences}
     for row in _of(stored("rq1_perplexity"), data):
         found[row["set"], row["label"]][row["model"]] = {"perplexity": row["perplexity"], "tokens": []}
     for row in _of(stored("tokens"), data):
@@ -91,7 +93,7 @@ def starter_readings(data: str) -> list[Item]:
 
 
 def _add_context(tokens: list[list[Any]], item: Item) -> None:
-    """An encoder-decoder's tokens are its target's and an end mark. Put what its encoder read before them."""
+    """Put what an encoder read before its decoder's tokens, which are the target's and an end mark."""
     target = "".join(token for token, _ in tokens[:-1]).strip()
     sentence = item["sentence"]
     if target and target != sentence and sentence.endswith(target):
@@ -104,6 +106,7 @@ def _of(table: pd.DataFrame, data: str) -> list[Item]:
 
 
 def _with_attempts(items: dict[str, Item], attempts: Iterator[Attempt]) -> list[Item]:
+    """List the items, each with its `set` and with the `models` that attempted it."""
     listed: dict[str, Item] = {name: item | {"set": name, "models": []} for name, item in items.items()}
     for name, player, share, answer in attempts:
         listed[name]["models"].append([player, round(share, 4), answer])
@@ -115,6 +118,7 @@ def _shown_order(name: str) -> list[str]:
 
 
 def _triples(data: str) -> dict[str, Item]:
+    """Make an item of each set, with a question on the class of each sentence."""
     sentences = load_corpus(data).items.set_index(["set", "label"])["sentence"]
     explanations = _explanations()
 
@@ -134,11 +138,12 @@ def _triples(data: str) -> dict[str, Item]:
 
 
 def _explanations() -> pd.Series:
-    """For each set, its metaphor's meaning or its analogy's relation."""
+    """Return, for each set, its metaphor's meaning or its analogy's relation."""
     return pd.read_csv(DATA / "starter" / "explanations.csv", index_col="set")["explanation"]
 
 
 def _labellings(data: str) -> Iterator[Attempt]:
+    """Yield how each model labelled each set: by ranking its perplexities, and when asked."""
     scores = stored("rq1_perplexity").query("data == @data")
     for (model, name), rows in scores.groupby(["model", "set"], sort=False):
         ranked = [label for _, label in sorted(zip(rows["perplexity"], rows["label"], strict=True))]
@@ -153,27 +158,25 @@ def _labellings(data: str) -> Iterator[Attempt]:
 
 
 def _analogies() -> dict[str, Item]:
-    explanations = _explanations()
-    return {
-        name: {
-            "questions": [
-                {
-                    "text": f"{rows['context'].iloc[0]} what…",
-                    "options": list(rows["target"]),
-                    "key": list(rows["correct"]).index(True),
-                    "feedback": [
-                        "" if right else f"In the key's “X is to Y”, {explanations[name]} Not so in “{pair}”."
-                        for pair, right in zip(rows["target"], rows["correct"], strict=True)
-                    ],
-                }
+    """Make an item of each analogy, with one question."""
+    explanations, items = _explanations(), {}
+    for name, rows in load_corpus("starter-analogies").items.groupby("set", sort=False):
+        question = {
+            "text": f"{rows['context'].iloc[0]} what…",
+            "options": list(rows["target"]),
+            "key": list(rows["correct"]).index(True),
+            "feedback": [
+                "" if right else f"In the key's “X is to Y”, {explanations[name]} Not so in “{pair}”."
+                for pair, right in zip(rows["target"], rows["correct"], strict=True)
             ],
-            "note": f"The key's class for this analogy: {rows['kind'].iloc[0]}.",
         }
-        for name, rows in load_corpus("starter-analogies").items.groupby("set", sort=False)
-    }
+        note = f"The key's class for this analogy: {rows['kind'].iloc[0]}."
+        items[name] = {"questions": [question], "note": note}
+    return items
 
 
 def _solutions() -> Iterator[Attempt]:
+    """Yield how each model solved each analogy: by perplexity, and when asked."""
     options = load_corpus("starter-analogies").items.set_index(["set", "option"])
     for (model, name), rows in stored("rq2_perplexity").groupby(["model", "set"], sort=False):
         scored = zip(rows["perplexity"], rows["option"], strict=True)
@@ -187,6 +190,7 @@ def _solutions() -> Iterator[Attempt]:
 
 
 def _paraphrases() -> dict[str, Item]:
+    """Make an item of each metaphor, with one question on its best paraphrase."""
     items = {}
     for row in load_corpus("starter-paraphrases").items.to_dict("records"):
         scores = [row[f"score_{letter}"] for letter in LETTERS]
@@ -202,6 +206,7 @@ def _paraphrases() -> dict[str, Item]:
 
 
 def _choices() -> Iterator[Attempt]:
+    """Yield the paraphrase that each model chose, with a rationale and without."""
     items = load_corpus("starter-paraphrases").items.set_index("set")
     for row in stored("cot_paraphrase").query("condition in @_PROMPTS").to_dict("records"):
         player = f"{row['model']}, {_PROMPTS[row['condition']]}, {_METHODS[row['method']]}"

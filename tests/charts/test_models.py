@@ -1,6 +1,7 @@
 """The cross-model notebooks, run on the stored results and on runs of models that are new to the book."""
 
 import html
+import json
 import re
 import runpy
 
@@ -9,7 +10,7 @@ import vl_convert
 from support.stub_server import chat, completion, stub_server
 from support.tiny import Tiny
 
-from metaphorlib import Run, load_results, pick
+from metaphorlib import CONDITIONS, Run, load_results, pick
 from metaphorlib.charts import models
 from metaphorlib.paths import SOURCES
 from metaphorlib.studies import summaries
@@ -56,43 +57,70 @@ def points(spec, **menus):
 
 
 def apart(charts):
-    return [spec for title, spec in charts.items() if title.startswith("Not comparable")]
+    """The points of each chart of runs that are not comparable."""
+    return [points(spec) for title, spec in charts.items() if title.startswith("Not comparable")]
 
 
-@pytest.mark.parametrize(("question", "figure"), [("rq1", "Figure 1"), ("rq2", "Figure 4")])
-def test_a_new_local_model_on_a_starter_sample_is_drawn_apart(read, tmp_path, question, figure):
-    Tiny("gpt2", tmp_path / "newcomer")
-    data = {"rq1": "starter-two-term", "rq2": "starter-analogies"}[question]
-    save(f"{question}_perplexity", str(tmp_path / "newcomer"), data=data, limit=4)
-    charts, words = read(f"{question}_models")
-    (own_chart,) = apart(charts)
-    assert points(own_chart)
-    assert all("newcomer" in point and "Live, this copy" in point for point in points(own_chart))
+def save_served(chapter, data, reply, name='new"comer'):
+    with stub_server(lambda body: (chat if "messages" in body else completion)(reply)):
+        save(chapter, f"openai:{name}", data=data, limit=2)
 
-    main = next(spec for title, spec in charts.items() if figure in title)
-    entry = next(name for name in main["params"][0]["bind"]["options"] if "Starter" in name)
-    assert entry.endswith("other data, sample")
-    assert not any("newcomer" in point for point in points(main))
-    assert ["newcomer" in point for point in points(main, Data=entry)] == [True, True]
-    assert "These results are stored" in words
-    assert not re.search(r"\bnan\b", words)
+
+def copy_as_edited(chapter):
+    """Leave GPT-2's stored summary in the book, as a run with an edited method would."""
+    content = json.loads(next((summaries.STORED / chapter).glob("gpt2-*.json")).read_text(encoding="utf-8"))
+    content["label"] = "gpt2 (edited method)"
+    content["provenance"] |= {"method": "0123456789ab", "edited": True}
+    (folder := summaries.own_folder() / chapter).mkdir(parents=True, exist_ok=True)
+    (folder / "gpt2-edited.json").write_text(json.dumps(content))
 
 
 @pytest.mark.parametrize(
-    ("chapter", "notebook", "data", "reply"),
+    ("question", "figure", "data", "asking", "reply"),
     [
-        ("rq1_identification", "rq1_models", "starter-two-term", "No idea."),
-        ("rq2_choice", "rq2_models", "starter-analogies", "2"),
-        ("cot_paraphrase", "cot_models", "starter-paraphrases", "The answer is b)"),
-        ("cot_paraphrase", "cot_models", "starter-paraphrases", "No idea."),
+        ("rq1", "Figure 1", "starter-two-term", "rq1_identification", "No idea."),
+        ("rq2", "Figure 4", "starter-analogies", "rq2_choice", "2"),
     ],
 )
-def test_a_served_model_of_unknown_size_is_drawn(read, chapter, notebook, data, reply):
-    with stub_server(lambda body: (chat if "messages" in body else completion)(reply)):
-        save(chapter, 'openai:new"comer', data=data, limit=2)
-    (own_chart,) = apart(read(notebook)[0])
-    assert points(own_chart)
-    assert all('new"comer' in point and "Size: unknown" in point for point in points(own_chart))
+def test_samples_served_models_and_edited_methods_are_drawn_apart(
+    read, tmp_path, question, figure, data, asking, reply
+):
+    Tiny("gpt2", tmp_path / "newcomer")
+    save(f"{question}_perplexity", str(tmp_path / "newcomer"), data=data, limit=4)
+    copy_as_edited(f"{question}_perplexity")
+    save_served(asking, data, reply)
+    charts, words = read(f"{question}_models")
+    scored, asked = apart(charts)
+    assert {re.search(r"Model: (\w+)", point)[1] for point in scored} == {"newcomer", "gpt2"}
+    assert all("Live, this copy" in point for point in scored)
+    assert asked and all('new"comer' in point and "Size: unknown" in point for point in asked)
+
+    main = next(spec for title, spec in charts.items() if figure in title)
+    entries = main["params"][0]["bind"]["options"]
+    sample, edited = (next(name for name in entries if word in name) for word in ("Starter", "settings"))
+    assert sample.endswith("other data, sample")
+    assert not any("newcomer" in point or "edited" in point for point in points(main))
+    assert ["newcomer" in point for point in points(main, Data=sample)] == [True, True]
+    assert {"edited method" in point for point in points(main, Data=edited)} == {True}
+    assert "These results are stored" in words and "edited methods (3 runs)" in words
+    assert not re.search(r"\bnan\b", words)
+
+
+def test_served_paraphrases_are_drawn_apart_whether_or_not_they_can_be_read(read):
+    save_served("cot_paraphrase", "starter-paraphrases", "The answer is b)")
+    save_served("cot_paraphrase", "starter-paraphrases", "No idea.", name="vague")
+    readable, unreadable = apart(read("cot_models")[0])
+    assert readable and all('new"comer' in point and "Size: unknown" in point for point in readable)
+    assert unreadable and all("vague" in point for point in unreadable)
+
+
+def test_a_page_beyond_the_papers_names_an_edited_run_and_does_not_draw_it(read):
+    before, words = read("beyond/association")
+    assert "Left out" not in words
+    copy_as_edited("beyond_association")
+    after, words = read("beyond/association")
+    assert after == before
+    assert re.search(r"Left out of this page's charts.*: gpt2 \(edited method\)", words)
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +144,20 @@ def test_undisclosed_sizes_have_a_place_on_the_size_axis(accuracies):
 
 def test_no_rows_make_an_empty_chart(accuracies):
     assert points(models.by_size(accuracies[:0], "Right").to_dict()) == []
+
+
+def test_a_series_keeps_its_colour_when_others_are_filtered_out():
+    def colours(rows):
+        layers = models.by_model(rows, "Mean").to_dict()["layer"]
+        scale = next(
+            one["encoding"]["color"]["scale"] for one in layers if "color" in one.get("encoding", {})
+        )
+        return dict(zip(scale["domain"], scale["range"], strict=True))
+
+    means = pick(load_results("cot_paraphrase", own=False), "appropriateness", CONDITIONS)
+    every, few = colours(means), colours(means.query("group in ['no_rationale', 'qud']"))
+    assert len(set(every.values())) == len(CONDITIONS)
+    assert few == {name: every[name] for name in ("No rationale", "QUD")}
 
 
 def test_the_menus_filter(accuracies):

@@ -1,6 +1,8 @@
+import doctest
 import math
 
 from metaphorlib import page
+from metaphorlib.page import numbers
 from metaphorlib.stats.estimates import Estimate
 
 
@@ -14,3 +16,8 @@ def test_estimates_in_words():
 def test_p_values():
     written = [page.p_value(p) for p in (0.0009, 0.001, 0.0314, 1.0, math.nan)]
     assert written == ["p < .001", "p = .001", "p = .031", "p > .999", "p not defined"]
+
+
+def test_the_docstrings_examples_are_right():
+    failed, tried = doctest.testmod(numbers)
+    assert tried and not failed
