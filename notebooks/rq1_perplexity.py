@@ -129,7 +129,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     rows += ratio_rows(scores, "anomaly", "metaphor")
     rows.append(("all", "figurativeness", correlation._replace(n=len(rated))))
     rows += ml.studies.quantile_rows(trials)
-    return ml.summary_of(("perplexity", *row) for row in rows)
+    return ml.summary_of(("perplexity", group, measure, estimate) for group, measure, estimate in rows)
 
 
 # %% [markdown]

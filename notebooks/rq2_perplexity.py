@@ -128,7 +128,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     for kind in KINDS:
         rows += distractor_rows(questions, kind)
     rows += correct_option_rows(questions) + ml.studies.quantile_rows(trials)
-    return ml.summary_of(("perplexity", *row) for row in rows)
+    return ml.summary_of(("perplexity", group, measure, estimate) for group, measure, estimate in rows)
 
 
 # %% [markdown]
