@@ -74,11 +74,11 @@ class CapturedError(Exception):
 
 def requests_of(work, model):
     """The texts, contexts and settings with which the study itself first calls the model on each corpus."""
-    texts, contexts, settings = [], [], {}
+    texts, before, settings = [], [], {}
 
-    def perplexity(given, given_contexts):
+    def perplexity(given, contexts=None, **_):
         texts.extend(given)
-        contexts.extend(given_contexts or [])
+        before.extend(contexts or [])
         raise CapturedError
 
     def generate_and_choose(prompts, sampling, _):
@@ -90,7 +90,7 @@ def requests_of(work, model):
         for data in work.data:
             with suppress(CapturedError):
                 ml.Run(work.chapter, model, data=data, limit=work.sets, parameters=work.parameters).trials()
-    return texts, contexts or None, settings
+    return texts, before or None, settings
 
 
 def timed(function):

@@ -37,8 +37,9 @@ def reference(network, tokenizer, before, text, start=(), mark="Ġ"):
     boundary, spaced = token_kinds(tokenizer, mark)
 
     def ids(words):
-        return [*start, *tokenizer(" ".join(words), add_special_tokens=False)["input_ids"]]
+        return (*start, *tokenizer(" ".join(words), add_special_tokens=False)["input_ids"])
 
+    @cache
     def following(prefix):
         with torch.no_grad():
             return network(torch.tensor([prefix])).logits[0, -1].double().softmax(-1)
@@ -70,9 +71,16 @@ def gpt2():
     ), transformers.AutoTokenizer.from_pretrained(GPT2)
 
 
+@pytest.fixture(scope="module")
+def model():
+    """Loaded once, since loading takes longer than any of these tests."""
+    return ml.load_model(GPT2)
+
+
 @pytest.mark.parametrize(("before", "first_token"), [("", False), ("", True), ("We met at noon.", True)])
-def test_a_real_model_equals_the_plain_loop(gpt2, before, first_token):
-    model = ml.load_model(GPT2, score_first_token=first_token)
+def test_a_real_model_equals_the_plain_loop(gpt2, model, before, first_token):
+    if not first_token:
+        model = ml.load_model(GPT2, score_first_token=False)
     words = model.word_surprisal(TEXTS, [before] * len(TEXTS) if before else None)
     for item, text in enumerate(TEXTS):
         own = words[words["item"] == item]
@@ -99,27 +107,23 @@ def test_a_tokenizer_that_marks_the_first_word_too_equals_the_plain_loop(tmp_pat
     assert both(words) == reference(network, tokenizer, "", TEXTS[0], [tokenizer.eos_token_id], mark="▁")
 
 
-def test_a_critical_word_has_one_surprisal_whatever_follows_it(gpt2):
+def test_a_critical_word_has_one_surprisal_whatever_follows_it(gpt2, model):
     texts = [f"Her argument curdled{rest}" for rest in ("", ", after lunch.", " badly", "-ish", "'s", "!”")]
-    words = ml.load_model(GPT2).word_surprisal(texts, critical=[(13, 20)] * len(texts))
+    words = model.word_surprisal(texts, critical=[(13, 20)] * len(texts))
     assert list(words.query("item == 1")["word"][2:4]) == ["curdled", ","]
     expected = reference(*gpt2, "Her argument", "curdled", [gpt2[1].bos_token_id])
     for item in range(len(texts)):
         assert both(words[words["critical"] & (words["item"] == item)]) == expected
 
 
-def test_a_word_after_a_hyphen_is_not_made_more_than_certain():
-    word = ml.load_model(GPT2).word_surprisal(["She is a well-known author"], critical=[(14, 19)])
+def test_a_word_after_a_hyphen_is_not_made_more_than_certain(model):
+    word = model.word_surprisal(["She is a well-known author"], critical=[(14, 19)])
     [(corrected, plain)] = word.loc[word["critical"], ["surprisal", "uncorrected"]].to_numpy()
     assert corrected > plain > 0
 
 
-def test_a_word_in_a_script_without_spaces_gets_no_term_for_its_end():
-    words = (
-        ml.load_model(GPT2)
-        .word_surprisal(["時間は川だ", "時間は川"], critical=[(3, 4)] * 2)
-        .query("critical")
-    )
+def test_a_word_in_a_script_without_spaces_gets_no_term_for_its_end(model):
+    words = model.word_surprisal(["時間は川だ", "時間は川"], critical=[(3, 4)] * 2).query("critical")
     assert list(words["word"]) == ["川", "川"]
     assert both(words) == pytest.approx([words["uncorrected"].iloc[0]] * 4, abs=1e-3)
 
@@ -146,16 +150,14 @@ def test_sentences_that_begin_alike_are_read_once(tmp_path):
     assert sum(read) < 2 * model.count_tokens(story)
 
 
-def test_the_caller_chooses_what_joins_a_context_to_its_text(gpt2):
-    model = ml.load_model(GPT2)
+def test_the_caller_chooses_what_joins_a_context_to_its_text(model):
     whole = model.surprisal(["The lamp is gas-lit."])["surprisal"]
     joined, spaced = (model.surprisal(["-lit."], ["The lamp is gas"], separator=one) for one in ("", None))
     assert list(joined["surprisal"]) == pytest.approx(list(whole[-3:]), abs=1e-4)
     assert "".join(spaced["token"]) == " -lit."
 
 
-def test_a_space_that_is_a_token_of_its_own_counts_after_a_context_too():
-    model = ml.load_model(GPT2)
+def test_a_space_that_is_a_token_of_its_own_counts_after_a_context_too(model):
     whole, parted = model.word_surprisal(["We saw ҂ there"]), model.word_surprisal(["҂ there"], ["We saw"])
     assert list(parted["surprisal"]) == pytest.approx(list(whole["surprisal"][2:]), abs=1e-3)
     whole, parted = model.surprisal(["We saw ҂"]), model.surprisal(["҂"], ["We saw"])
