@@ -42,10 +42,10 @@ from .studies.answers import read_choice as read_choice
 from .studies.answers import read_labels as read_labels
 from .studies.answers import read_option as read_option
 from .studies.asking import prompt_wordings as prompt_wordings
-from .studies.contract import lookup as lookup
-from .studies.contract import summary_of as summary_of
 from .studies.layout import numbered_options as numbered_options
 from .studies.layout import option_passages as option_passages
+from .studies.measures import lookup as lookup
+from .studies.measures import summary_of as summary_of
 from .studies.method import Study as Study
 from .studies.method import load_method as load_method
 from .studies.results import beats_chance as beats_chance

@@ -71,7 +71,7 @@ def serve_command(arguments: Namespace) -> None:
 def run_command(arguments: Namespace) -> None:
     from metaphorlib.publish import book, pages, records, sweep
     from metaphorlib.publish.edition import Entry, Planner
-    from metaphorlib.studies.method import files_in
+    from metaphorlib.studies.parameters import files_in
 
     root, parameters = find_book(), dict(arguments.p)
     for name, value in parameters.items():

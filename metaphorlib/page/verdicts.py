@@ -8,7 +8,7 @@ import pandas as pd
 from metaphorlib.page.numbers import number, p_value
 from metaphorlib.page.prose import fill, listed, method_in_words, say
 from metaphorlib.stats.estimates import ALPHA, Estimate
-from metaphorlib.studies.contract import check_name
+from metaphorlib.studies.measures import check_name
 from metaphorlib.studies.run import Run
 
 

@@ -15,7 +15,7 @@ from metaphorlib.page.prose import note, say
 from metaphorlib.page.tables import table
 from metaphorlib.papers.paraphrase_prompts import CONDITIONS
 from metaphorlib.papers.printed import agrees, printed_models, printed_summaries
-from metaphorlib.studies.contract import lookup
+from metaphorlib.studies.measures import lookup
 from metaphorlib.studies.run import Run
 
 _QUANTISED_ABOVE = 13e9

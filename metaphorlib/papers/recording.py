@@ -13,8 +13,8 @@ from metaphorlib.corpora.download import fetch, manifest
 from metaphorlib.corpora.published import AUTHORS_CLASSES, withheld_green
 from metaphorlib.errors import MetaphorlibError, UnsupportedError, unknown
 from metaphorlib.papers.printed import printed_models
-from metaphorlib.studies.contract import Parameters
 from metaphorlib.studies.method import Method
+from metaphorlib.studies.parameters import Parameters
 from metaphorlib.studies.sources import Kept
 
 _CHAT_MARKERS = re.compile(r"<s>|\[/?INST\]")

@@ -5,7 +5,7 @@ import pandas as pd
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.papers.printed import printed_models, printed_summaries
 from metaphorlib.stats.estimates import LEVEL, Estimate
-from metaphorlib.studies.contract import SUMMARY_COLUMNS, lookup
+from metaphorlib.studies.measures import SUMMARY_COLUMNS, lookup
 from metaphorlib.studies.results import PRINTED, RECOMPUTED, STATISTIC, distinct_names, load_runs, short_name
 from metaphorlib.studies.summaries import stored_table
 

@@ -21,7 +21,7 @@ from metaphorlib.paths import SOURCES, write_atomically
 from metaphorlib.publish.edition import Planner
 from metaphorlib.studies import summaries
 from metaphorlib.studies.method import RELEASED, default_chapters, method_of, released_checksums
-from metaphorlib.studies.notebooks import chapter_names, packaged
+from metaphorlib.studies.notebooks import chapter_names
 from metaphorlib.studies.run import Run
 from metaphorlib.studies.scoring import score_tokens
 from metaphorlib.studies.sources import load_model, table_name
@@ -80,7 +80,7 @@ def _write_checksums() -> None:
     """Record each chapter's method as the released one. Chapters keep their order, and new ones follow."""
     parts = ["# The checksums by which an edited method is known. `make results` writes them.\n"]
     for chapter in dict.fromkeys([*released_checksums(), *chapter_names()]):
-        checksums = method_of(chapter).checksums if packaged(chapter).method else {}  # TRANSITION
+        checksums = method_of(chapter).checksums
         parts.append(f"[{chapter}]\n" + "".join(f'{part} = "{value}"\n' for part, value in checksums.items()))
     write_atomically(RELEASED, "\n".join(parts))
     released_checksums.cache_clear()

@@ -16,17 +16,10 @@ from metaphorlib.models.base import Model, Pending
 from metaphorlib.models.cache import key_of
 from metaphorlib.models.options import ModelOptions
 from metaphorlib.settings import Settings
-from metaphorlib.studies.contract import SUMMARY_COLUMNS
-from metaphorlib.studies.method import (
-    Method,
-    default_chapters,
-    files_in,
-    method_of,
-    parameters_in,
-    released_checksums,
-    texts_in,
-)
+from metaphorlib.studies.measures import SUMMARY_COLUMNS
+from metaphorlib.studies.method import Method, default_chapters, method_of, released_checksums
 from metaphorlib.studies.notebooks import Notebook, find_notebook
+from metaphorlib.studies.parameters import files_in, parameters_in, texts_in
 from metaphorlib.studies.run import Run
 from metaphorlib.studies.sources import STORED_PREFIX, Live, Stored, load_model, source_of
 from metaphorlib.studies.versions import own_files

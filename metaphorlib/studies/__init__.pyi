@@ -20,15 +20,14 @@ from .conditions import normalise_labels as normalise_labels
 from .conditions import set_means_by_label as set_means_by_label
 from .conditions import surprisal_notes as surprisal_notes
 from .conditions import surprisal_outcomes as surprisal_outcomes
-from .contract import SMALL as SMALL
-from .contract import Parameters as Parameters
-from .contract import naming_sets as naming_sets
-from .contract import outcomes_of as outcomes_of
+from .measures import outcomes_of as outcomes_of
+from .method import SMALL as SMALL
 from .method import Storage as Storage
 from .pairs import check_pairs as check_pairs
 from .pairs import pair_margins as pair_margins
 from .pairs import pair_orderings as pair_orderings
 from .pairs import pair_texts as pair_texts
+from .parameters import Parameters as Parameters
 from .questions import accuracy_outcomes as accuracy_outcomes
 from .questions import ask_questions as ask_questions
 from .questions import list_questions as list_questions
@@ -40,6 +39,7 @@ from .questions import rank_options as rank_options
 from .questions import score_options as score_options
 from .questions import score_options_alone as score_options_alone
 from .scoring import cached_probe as cached_probe
+from .scoring import naming_sets as naming_sets
 from .scoring import quantile_rows as quantile_rows
 from .scoring import scoring_notes as scoring_notes
 

@@ -18,7 +18,8 @@ from metaphorlib.models.messages import PROMPT_CUT, Answer, Prompt, Sampling
 from metaphorlib.paths import DATA
 from metaphorlib.stats.clustered import clustered_proportion
 from metaphorlib.stats.estimates import Estimate
-from metaphorlib.studies.contract import Parameters, naming_sets
+from metaphorlib.studies.parameters import Parameters
+from metaphorlib.studies.scoring import naming_sets
 
 # One section of a file of prompts.
 Wording = dict[str, Any]

@@ -14,7 +14,7 @@ from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.models.base import Model
 from metaphorlib.models.words import opens_with_boundary
-from metaphorlib.studies.contract import outcomes_of
+from metaphorlib.studies.measures import outcomes_of
 from metaphorlib.studies.scoring import score_items, score_words, scoring_notes
 
 NO_LANGUAGE = "none"

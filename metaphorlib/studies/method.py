@@ -1,21 +1,17 @@
 """A study, as the cells of its notebook that are tagged `method` define it."""
 
-import ast
 import inspect
 import linecache
 import math
 import sys
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import pandas as pd
-from pydantic import create_model
 
 from metaphorlib.corpora.corpus import Corpus, Kind
 from metaphorlib.errors import MetaphorlibError
@@ -23,12 +19,12 @@ from metaphorlib.models.base import Ability, Model
 from metaphorlib.models.cache import key_of
 from metaphorlib.paths import DATA, project_root
 from metaphorlib.studies.checksums import Reach
-from metaphorlib.studies.contract import Parameters, completed_summary, plain_outcomes
+from metaphorlib.studies.measures import completed_summary, plain_outcomes
 from metaphorlib.studies.notebooks import Notebook, find_notebook, packaged
+from metaphorlib.studies.parameters import Parameters, parameters_in, texts_in
 
-# The parameters that every chapter may have. Any others are the chapter's own.
-READING = ("limit", "encoding", "columns", "verbatim")
-COMMON = ("model", "data", "options", "save", *READING)
+# The most parameters of a model that the default edition downloads.
+SMALL = 150e6
 RELEASED = DATA / "methods.toml"
 
 _MAKE_TRIALS = ("Parameters", "materials", "trials", "restore")
@@ -198,8 +194,6 @@ def load_method(name: str, own: bool = True) -> ModuleType:
 def method_of(name: str, given: Mapping[str, Any] | None = None, notebook: Notebook | None = None) -> Method:
     """Load a chapter's method, with the parameters that are `given` set as papermill would set them."""
     notebook = notebook or find_notebook(name)
-    if name in released_checksums() and not notebook.method:  # TRANSITION
-        return _transitional(name, notebook)
     if not notebook.is_chapter or "/" in name:
         raise MetaphorlibError(
             f"{notebook.file.name} needs a cell that is tagged `parameters` and sets `model`."
@@ -209,25 +203,6 @@ def method_of(name: str, given: Mapping[str, Any] | None = None, notebook: Noteb
         {name: value for name, value in (given or {}).items() if name in own.model_fields}, ""
     )
     return Method(name, vars(module_of(notebook, dict(values))), notebook)
-
-
-def _transitional(name: str, notebook: Notebook) -> Method:
-    from metaphorlib.papers.chapters import study_of
-
-    old = study_of(name)
-    storage = old.storage and Storage(old.storage.keys, old.storage.outputs, old.storage.largest_checked)
-    facts = old.kind, old.needs, old.data, old.starter, name == "rq2_choice", old.recording == "perplexity"
-    names = {"STUDY": Study(*facts, old.recording, storage), "Parameters": old.parameters}
-    names |= {
-        one: getattr(old, one) for one in ("trials", "recorded_trials", "summarise", "outcomes", "materials")
-    }
-    names["restore"] = old.storage and old.storage.restore
-    names["notes"] = lambda a, b, c, d: old.notes(a, b, c, d)
-    names["materials"] = lambda a, b, c: old.materials(a, b, c)
-    method = Method(name, names, notebook)
-    method._call = lambda name, *a, **k: method._functions[name](*a, **k)
-    method.is_released = lambda part="": True
-    return method
 
 
 def module_of(notebook: Notebook, values: Mapping[str, Any]) -> ModuleType:
@@ -265,46 +240,7 @@ def default_chapters() -> list[str]:
     return [name for name in released_checksums() if packaged(name).header.get("run_by_default")]
 
 
-class _FromCell(Parameters):
-    def files(self) -> list[str]:
-        """List the values that name a file, since its content may change the results."""
-        return files_in(self.changed().values())
-
-    @classmethod
-    def checked(cls, values: Mapping[str, Any], what: str) -> Any:
-        """Read values from the command line in the form of the notebook's own, and build the parameters."""
-        typed = dict(values)
-        for name, value in values.items():
-            field = cls.model_fields.get(name)
-            if field and isinstance(value, str) and not isinstance(field.default, str):
-                with suppress(ValueError, SyntaxError):
-                    typed[name] = ast.literal_eval(value.title() if value in ("true", "false") else value)
-        return super().checked(typed, what)
-
-
-def parameters_in(defaults: Mapping[str, Any], common: Iterable[str] = COMMON) -> type[Parameters]:
-    """Make a class of the parameters that a notebook's `parameters` cell sets, but for the `common` ones."""
-    fields: Any = {name: (Any, value) for name, value in defaults.items() if name not in common}
-    return create_model("Parameters", __base__=_FromCell, **fields)
-
-
-def texts_in(values: Iterable[Any]) -> list[str]:
-    """List the values that are text, and the texts in those that are lists."""
-    flat = [one for value in values for one in (value if isinstance(value, list | tuple) else [value])]
-    return [one for one in flat if isinstance(one, str)]
-
-
-def files_in(values: Iterable[Any]) -> list[str]:
-    """List the texts among some values that name a file."""
-    files = []
-    for text in texts_in(values):
-        with suppress(OSError, ValueError):  # It may be too long for a path.
-            if Path(text).is_file():
-                files.append(text)
-    return files
-
-
-def _functions_in(namespace: dict[str, Any], chapter: str) -> dict[str, Callable[..., Any]]:
+def _functions_in(namespace: dict[str, Any], chapter: str) -> dict[str, Any]:
     found = {name: namespace[name] for name in _FUNCTIONS if callable(namespace.get(name))}
     # A later cell may well reuse a name, as in `trials = run.trials()`. The function is then remembered.
     remembered = {name: one for name, one in namespace.get("_method", {}).items() if name in namespace}

@@ -35,7 +35,7 @@ def implied_scoring(provenance: dict[str, Any], scores_text: bool) -> dict[str, 
     options = provenance["options"]
     named = {name: options.get(name, plain) for name, plain in PLAIN_SCORING.items()}
     only_chats = "server" in provenance and options.get("endpoint") != "completions"
-    held = {}
+    held: dict[str, Any] = {}
     if scores_text and not only_chats:
         held = ModelOptions(**named).scoring(provenance.get("architecture"))
     return {corpus["name"]: held for corpus in provenance["data"]}

@@ -25,7 +25,8 @@ from metaphorlib.studies.asking import (
     mask_missing,
     numbered_list,
 )
-from metaphorlib.studies.contract import naming_sets, outcomes_of
+from metaphorlib.studies.measures import outcomes_of
+from metaphorlib.studies.scoring import naming_sets
 
 # The tokens that an answer may take, unless the parameter max_new_tokens says otherwise.
 _BUDGET = 16

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,12 +16,13 @@ from metaphorlib.corpora import NAMES, Corpus
 from metaphorlib.corpora.corpus import KINDS
 from metaphorlib.errors import DownloadError, MetaphorlibError, UnsupportedError
 from metaphorlib.models.base import Model, Pending
-from metaphorlib.models.cache import key_of
 from metaphorlib.models.options import PLAIN_SCORING, SCORING, ModelOptions
 from metaphorlib.paths import DATA, SOURCES, project_root
 from metaphorlib.studies import summaries
-from metaphorlib.studies.method import READING, Method, method_of, released_checksums
+from metaphorlib.studies.identity import run_id, run_label
+from metaphorlib.studies.method import Method, method_of, released_checksums
 from metaphorlib.studies.notebooks import find_notebook, notebook_file, packaged
+from metaphorlib.studies.parameters import READING
 from metaphorlib.studies.sources import (
     CHECKED_SETS,
     Kept,
@@ -146,31 +146,12 @@ class Run:
     @cached_property
     def id(self) -> str:
         """Return the name of the run's page and summary, which no other run has."""
-        known = self.provenance()
-        checksum = key_of(
-            [self.chapter, known["model"], known.get("revision"), known.get("server")],
-            _identifying_options(known),
-            [(corpus["name"], corpus["digest"]) for corpus in known["data"]],
-            [known["parameters"], self._files],
-            # A method that is as the library has it adds nothing, so that stored summaries keep their ids.
-            *([known["method"]] if "method" in known else []),
-        )
-        name = f"{'' if known['source'] == 'live' else known['source']} {_short_name(known)}"
-        words = re.findall(r"[a-z0-9]+", name.lower())
-        return f"{'-'.join(words)[:48].rstrip('-') or 'model'}-{checksum[:8]}"
+        return run_id(self.chapter, self.provenance(), self._files)
 
     @cached_property
     def label(self) -> str:
         """Return the model's short name, with whatever sets this run apart from its standard one."""
-        known = self.provenance()
         notes = []
-        if known["source"] != "live":
-            notes.append(known["source"])
-        elif "server" in known:
-            notes.append("API")
-        if known.get("edited"):
-            notes.append("edited method")
-        notes += [_in_brief(*setting) for setting in (known["options"] | known["parameters"]).items()]
         if self.reading.get("verbatim"):
             notes.append("verbatim")
         if self.data and self.data == list(self.study.starter):
@@ -179,7 +160,7 @@ class Run:
             notes += self.titles.values()
         if self.sampled:
             notes.append(f"sample of {max(corpus.sets for corpus in self.corpora if corpus.sampled)}")
-        return f"{_short_name(known)} ({', '.join(notes)})" if notes else _short_name(known)
+        return run_label(self.provenance(), notes)
 
     @property
     def sampled(self) -> bool:
@@ -287,7 +268,7 @@ class Run:
             model = load_model(str(model), **options)
         elif options:
             raise MetaphorlibError("Give model options to load_model, or give Run the model's name.")
-        self.source = source_of(model)
+        self.source: Source = source_of(model)
         if reason := self.source.why_unable(self.method):
             possible = _chapters_where(lambda other: not self.source.why_unable(other))
             raise UnsupportedError(f"Cannot run {self.chapter}. {reason} It can run: {possible}.")
@@ -353,42 +334,6 @@ def summarise(method: Method, trials: pd.DataFrame) -> pd.DataFrame:
     """Summarise each corpus's trials, and stack the summaries."""
     parts = trials.groupby("data", sort=False)
     return _stacked({name: method.summarise(rows.drop(columns="data")) for name, rows in parts})
-
-
-def _identifying_options(provenance: dict[str, Any]) -> dict[str, Any]:
-    """Return the options that go into an id. Scoring counts by the value that holds, however it was set."""
-    options = {name: value for name, value in provenance["options"].items() if name != "revision"}
-    if "scoring" not in provenance:
-        return options
-    options = {name: value for name, value in options.items() if name not in SCORING}
-    first, *others = provenance["scoring"].values()
-    if any(other != first for other in others):
-        return options | {"scoring": provenance["scoring"]}
-    # Plain scoring adds nothing, so that stored summaries keep their ids.
-    return options | {name: value for name, value in first.items() if value != PLAIN_SCORING[name]}
-
-
-def _short_name(provenance: dict[str, Any]) -> str:
-    return Path(provenance["model"].removeprefix("recorded:").removeprefix("openai:")).name
-
-
-def _in_brief(name: str, value: Any) -> str:
-    """Write a setting as a title shows it. The page's provenance has it in full."""
-    if name in ("quantize", "dtype", "endpoint"):
-        return str(value)
-    if name == "prompts":
-        return Path(value).name
-    if isinstance(value, list):
-        return str(value[0]) if len(value) == 1 else f"{len(value)} {name}"
-    if name == "thinking":
-        return f"thinking {'on' if value else 'off'}"
-    if name == "score_first_token":
-        return "first token scored" if value else "first token unscored"
-    words, shown = name.replace("_", " "), str(value)
-    if len(shown) > 24:
-        # The checksum tells apart two long values that begin alike.
-        shown = f"{shown[:19]}… {key_of(shown)[:4]}"
-    return words if value is True else f"{words}: {shown}"
 
 
 def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:

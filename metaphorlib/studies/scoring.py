@@ -1,7 +1,7 @@
 """The scores of a corpus's sentences: whole, by token and by word, and a probe's of their hidden states."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
@@ -17,7 +17,6 @@ from metaphorlib.models.words import Span
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.stats.probe import Probed, linear_probe
 from metaphorlib.studies.checksums import Reach
-from metaphorlib.studies.contract import naming_sets
 
 _QUANTILES = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
 
@@ -116,6 +115,15 @@ def cached_probe(model: Model, pairs: np.ndarray, tested: np.ndarray | None = No
     if model.cache:
         model.cache.put(model.name, {key: [array.tolist() for array in probed]})
     return probed
+
+
+@contextmanager
+def naming_sets(corpus: Corpus, sets: Sequence[str]) -> Iterator[None]:
+    """Report a model's complaint about its nth text as one about the nth of `sets`."""
+    try:
+        yield
+    except ItemError as error:
+        raise MetaphorlibError(error.describe(f"{corpus.title}, set {list(sets)[error.index]}")) from None
 
 
 @contextmanager

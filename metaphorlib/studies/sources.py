@@ -14,8 +14,8 @@ from metaphorlib.models import open_model
 from metaphorlib.models.base import Model
 from metaphorlib.models.options import ModelOptions
 from metaphorlib.studies import SOURCE_CLASSES, summaries
-from metaphorlib.studies.contract import Parameters
 from metaphorlib.studies.method import Method, Storage
+from metaphorlib.studies.parameters import Parameters
 
 STORED_PREFIX = "stored:"
 CHECKED_SETS = 3

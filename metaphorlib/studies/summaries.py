@@ -12,7 +12,7 @@ import pandas as pd
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.paths import DATA, project_root, write_atomically
 from metaphorlib.stats.estimates import LEVEL
-from metaphorlib.studies.contract import SUMMARY_COLUMNS
+from metaphorlib.studies.measures import SUMMARY_COLUMNS
 from metaphorlib.studies.migrations import add_levels
 
 FORMAT = 1

@@ -11,7 +11,7 @@ import metaphorlib as ml
 from metaphorlib.models import loading, server
 from metaphorlib.publish.edition import read_study
 from metaphorlib.studies import summaries
-from metaphorlib.studies.contract import lookup
+from metaphorlib.studies.measures import lookup
 
 
 @pytest.fixture

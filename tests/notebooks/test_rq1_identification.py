@@ -9,7 +9,7 @@ from support.tiny import Tiny
 from metaphorlib import MetaphorlibError, load_corpus, load_method, load_model
 from metaphorlib.corpora.published import withheld_green
 from metaphorlib.papers import recording
-from metaphorlib.studies.contract import lookup
+from metaphorlib.studies.measures import lookup
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
 

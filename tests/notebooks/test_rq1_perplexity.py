@@ -6,7 +6,7 @@ import pytest
 from metaphorlib import MetaphorlibError, load_corpus, load_method, load_model
 from metaphorlib.corpora.corpus import LABELS
 from metaphorlib.papers.printed import printed_table
-from metaphorlib.studies.contract import lookup
+from metaphorlib.studies.measures import lookup
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

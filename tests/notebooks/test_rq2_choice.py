@@ -7,7 +7,7 @@ from support.stub_server import chat, stub_server
 from support.tiny import Tiny
 
 from metaphorlib import load_corpus, load_method, load_model
-from metaphorlib.studies.contract import lookup
+from metaphorlib.studies.measures import lookup
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning")
 

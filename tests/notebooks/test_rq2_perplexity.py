@@ -6,7 +6,7 @@ import pytest
 from metaphorlib import load_corpus, load_method
 from metaphorlib.corpora.corpus import analogy_items
 from metaphorlib.papers.printed import printed_table
-from metaphorlib.studies.contract import lookup
+from metaphorlib.studies.measures import lookup
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -10,7 +10,7 @@ from metaphorlib import page
 from metaphorlib.page import verdicts
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies import summaries
-from metaphorlib.studies.contract import check_name, summary_of
+from metaphorlib.studies.measures import check_name, summary_of
 
 RUN = SimpleNamespace(titles={"mine": "Mine"})
 

@@ -6,7 +6,7 @@ import pytest
 from metaphorlib import beats_chance, evidence, load_comparable, load_results, pick, tally, tuning_pairs
 from metaphorlib.papers.printed import printed_table
 from metaphorlib.studies import summaries
-from metaphorlib.studies.contract import SUMMARY_COLUMNS
+from metaphorlib.studies.measures import SUMMARY_COLUMNS
 from metaphorlib.studies.method import default_chapters
 
 TITLES = {"sat": "SAT*", "katz": "Katz"}

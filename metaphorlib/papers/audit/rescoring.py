@@ -22,7 +22,7 @@ from metaphorlib.corpora.corpus import Corpus
 from metaphorlib.models.base import Model
 from metaphorlib.models.options import PLAIN_SCORING
 from metaphorlib.stats.estimates import Estimate, proportion
-from metaphorlib.studies.contract import lookup
+from metaphorlib.studies.measures import lookup
 from metaphorlib.studies.method import load_method
 from metaphorlib.studies.scoring import score_items
 from metaphorlib.studies.sources import TOLERANCE

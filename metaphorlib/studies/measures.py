@@ -1,10 +1,8 @@
-"""What every study has in common: its description, its parameters and the schema of its summary."""
+"""The tables that a method's statistics come in: a summary, and the outcomes on which runs are compared."""
 
 import math
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
@@ -12,79 +10,11 @@ from typing import Any
 import pandas as pd
 
 from metaphorlib.corpora import NAMES
-from metaphorlib.corpora.corpus import Corpus, Kind
-from metaphorlib.errors import ItemError, MetaphorlibError, unknown
-from metaphorlib.models.base import Ability
+from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.paths import DATA
-from metaphorlib.settings import Settings
 from metaphorlib.stats.estimates import LEVEL, Estimate
 
 SUMMARY_COLUMNS = ["method", "group", "measure", "value", "low", "high", "p", "n", "level"]
-# The most parameters of a model that the default edition downloads.
-SMALL = 150e6
-
-
-class Parameters(Settings):
-    """A chapter's own notebook parameters, beyond `model`, `data`, `limit` and `options`."""
-
-    def data_name(self, name: str) -> str:
-        """Return the corpus that a data name stands for under these parameters."""
-        return name
-
-    def reading(self) -> dict[str, Any]:
-        """Return further arguments of `load_corpus`."""
-        return {}
-
-    def files(self) -> list[str]:
-        """List the user's files that these parameters name. Their content is part of a run's id."""
-        return []
-
-
-@dataclass(frozen=True)
-class Storage:
-    """Which columns of a study's trials the library stores, in which `table`. None may hold a corpus's text.
-
-    `keys` name a trial, and `outputs` are the model's. `restore` makes trials of them and their corpus.
-    A model with more parameters than `largest_checked` gets no live check, and so is not downloaded.
-    """
-
-    table: str
-    keys: tuple[str, ...]
-    outputs: tuple[str, ...]
-    restore: Callable[[pd.DataFrame, Corpus], pd.DataFrame]
-    largest_checked: float = math.inf
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self.keys, *self.outputs]
-
-
-@dataclass(frozen=True)
-class Study:
-    """One experiment, as runs, sweeps and the audit see it.
-
-    `trials` asks a live model, and `recorded_trials` reads the same schema from the released
-    outputs of the model with the given id; `recording` is their kind in data/sources.csv.
-    `summarise` turns the trials of one corpus into a summary. `starter` stands in for `data`
-    when that cannot be downloaded, if there is any.
-    `materials` reads whatever else `trials` would read from files,
-    as keyword arguments for it, so that a worker needs no files of its own. `outcomes` is as in
-    `outcomes_of`. `notes` says what was assumed, given the model, a corpus, the parameters and any trials.
-    """
-
-    kind: Kind
-    needs: Ability | None
-    data: tuple[str, ...]
-    starter: tuple[str, ...]
-    recording: str
-    trials: Callable[..., pd.DataFrame]
-    recorded_trials: Callable[[str, Corpus, Any], pd.DataFrame] | None
-    summarise: Callable[[pd.DataFrame], pd.DataFrame]
-    parameters: type[Parameters] = Parameters
-    materials: Callable[[Corpus, Any, str | None], dict[str, Any]] = lambda corpus, parameters, encoding: {}
-    outcomes: Callable[[pd.DataFrame], pd.DataFrame] | None = None
-    notes: Callable[..., Iterable[str]] = lambda model, corpus, parameters, trials: ()
-    storage: Storage | None = None
 
 
 def summary_of(rows: Iterable[tuple[str, str, str, Estimate]]) -> pd.DataFrame:
@@ -155,12 +85,3 @@ def check_name(summary: pd.DataFrame, column: str, name: str) -> None:
 @cache
 def _possible_names() -> dict[str, list[str]]:
     return tomllib.loads((DATA / "summary_names.toml").read_text(encoding="utf-8")) | {"data": list(NAMES)}
-
-
-@contextmanager
-def naming_sets(corpus: Corpus, sets: Sequence[str]) -> Iterator[None]:
-    """Report a model's complaint about its nth text as one about the nth of `sets`."""
-    try:
-        yield
-    except ItemError as error:
-        raise MetaphorlibError(error.describe(f"{corpus.title}, set {list(sets)[error.index]}")) from None
