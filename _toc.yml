@@ -39,8 +39,15 @@ parts:
   - caption: What holds up
     chapters:
       - file: chapters/audit
+        sections:
+          - file: chapters/methods/reproduction
+          - file: chapters/methods/accidents
       - file: chapters/open_questions
+        sections:
+          - file: chapters/methods/open_questions
       - file: chapters/conclusion
+        sections:
+          - file: chapters/methods/pooled
   - caption: Your own question
     chapters:
       - file: manual/tutorial

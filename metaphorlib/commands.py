@@ -141,9 +141,9 @@ def export_command(arguments: Namespace) -> None:
 
 
 def reproduce_command(_: Namespace) -> None:
-    from metaphorlib.papers.audit import reproduce
+    from metaphorlib.studies.method import load_method
 
-    _print_csv(reproduce(), for_excel=False)
+    _print_csv(load_method("methods/reproduction").results(), for_excel=False)
 
 
 def list_command(_: Namespace) -> None:

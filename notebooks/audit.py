@@ -111,7 +111,8 @@ if recomputed.n:
 page.note(
     "These results are stored with the book, so that the page needs no corpora. `metaphorlib reproduce` "
     "works out every cell from the authors' files; its column `recomputed` holds the reproduced value. Only "
-    "the demonstration with BERT runs a model here."
+    "the demonstration with BERT runs a model here. Two pages have the code behind the stored results: "
+    "{doc}`/chapters/methods/reproduction` and {doc}`/chapters/methods/accidents`."
 )
 
 # %% [markdown]
@@ -554,7 +555,7 @@ for model, cell in green.dropna(subset="corrected").iterrows():
 # such an answer was marked as the option *before* the one quoted. The authors' notebook agrees: it counts the
 # options from zero, and then subtracts one (`sat_analysis_with_gpt3.4_and4.ipynb`, read at commit `d7fb70a`).
 #
-# Our imitation has one constant, `_CHARACTERS_LOST`. It drops the first 2 characters of each of the smaller
+# Our imitation has one constant, `CHARACTERS_LOST`. It drops the first 2 characters of each of the smaller
 # Mixtral's answers, and none of the larger's. The smaller model's printed values are matched only with
 # that constant, so the match alone is weaker evidence than it looks. But the notebook would lose the same
 # characters: it cuts off the prompt by its length less one, and the output repeats the prompt without the

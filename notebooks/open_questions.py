@@ -40,7 +40,8 @@ def brief(text):
 page.note(
     "These results are stored with the book, so that the page needs no corpora and no models. Each section "
     "says whether it rests on the scores released by {cite:t}`boisson2024` or on this book's own runs. The "
-    "released scores of BERT and Flan-T5 include the accidents described in {doc}`/chapters/audit`."
+    "released scores of BERT and Flan-T5 include the accidents described in {doc}`/chapters/audit`. "
+    "The code behind every result is in {doc}`/chapters/methods/open_questions`."
 )
 
 # %% [markdown]

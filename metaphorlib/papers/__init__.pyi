@@ -1,9 +1,13 @@
+from .boisson.recorded import recorded_items as recorded_items
 from .paraphrase_prompts import DIRECT_CONDITIONS as DIRECT_CONDITIONS
 from .paraphrase_prompts import ParaphraseParameters as ParaphraseParameters
 from .paraphrase_prompts import find_letter as find_letter
 from .paraphrase_prompts import recorded_paraphrases as recorded_paraphrases
 from .paraphrase_prompts import unusable_metaphors as unusable_metaphors
 from .paraphrase_prompts import usable_metaphors as usable_metaphors
+from .printed import agrees as agrees
 from .recording import has_perplexities as has_perplexities
 from .recording import recorded_answers as recorded_answers
 from .recording import recorded_items as recorded_items
+from .recording import recorded_models as recorded_models
+from .recording import released_table as released_table

@@ -21,6 +21,20 @@ _CHAT_MARKERS = re.compile(r"<s>|\[/?INST\]")
 _NUMBERED_LINE = re.compile(r"^\d\) (.*)", re.MULTILINE)
 
 
+def recorded_models(kind: str, data: str) -> list[str]:
+    """List the models whose outputs of this kind, on this corpus, the authors released.
+
+    The kinds are "perplexity", "identification", "sat_choice" and "paraphrase".
+    """
+    files = manifest()
+    return list(files.loc[(files["kind"] == kind) & (files["dataset"] == data), "model"].unique())
+
+
+def released_table(path: str) -> pd.DataFrame:
+    """Read one of the authors' CSV files as they released it, given its `path` in data/sources.csv."""
+    return pd.read_csv(fetch(path))
+
+
 class Recording(Kept):
     """`recorded:ID`: all that was released of one model."""
 

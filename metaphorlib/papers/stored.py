@@ -9,18 +9,15 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from io import StringIO
-from types import ModuleType
 
 import pandas as pd
 
 from metaphorlib.corpora.download import manifest
-from metaphorlib.papers import pooled
-from metaphorlib.papers.audit import accidents, open_questions, reproduce
 from metaphorlib.papers.printed import printed_models
 from metaphorlib.paths import SOURCES, write_atomically
 from metaphorlib.publish.edition import Planner
 from metaphorlib.studies import summaries
-from metaphorlib.studies.method import RELEASED, default_chapters, method_of, released_checksums
+from metaphorlib.studies.method import RELEASED, default_chapters, load_method, method_of, released_checksums
 from metaphorlib.studies.notebooks import chapter_names
 from metaphorlib.studies.run import Run
 from metaphorlib.studies.scoring import score_tokens
@@ -71,9 +68,9 @@ def _store_trials(runs: list[Run], cached_only: bool) -> None:
     _write("digests.csv", pd.DataFrame(digests, columns=[*keys, "sets", "digest"]), update_by=keys)
 
 
-def _store_extension(module: ModuleType, cached_only: bool) -> None:
+def _store_analysis(name: str, cached_only: bool) -> None:
     update_by = ["topic", "model", "data", "variant"] if cached_only else None
-    _write(f"{module.__name__.rpartition('.')[2]}.csv", module.results(cached_only), update_by)
+    _write(f"{name}.csv", load_method(f"methods/{name}").results(cached_only), update_by)
 
 
 def _write_checksums() -> None:
@@ -90,13 +87,13 @@ def _write_checksums() -> None:
 PARTS: dict[str, Callable[[bool], None]] = {
     "methods": lambda _: _write_checksums(),
     "recorded": lambda _: _replace_summaries("recorded", list(recorded_runs()), cached_only=False),
-    "audit": lambda _: _write("audit.csv", reproduce()),
+    "audit": lambda _: _write("audit.csv", load_method("methods/reproduction").results()),
     "live": lambda cached_only: _replace_summaries("live", full_edition(), cached_only),
     "corpora": lambda cached_only: _store_trials(full_edition(), cached_only),
     "starter": lambda cached_only: _store_trials(_on_starter_sets(full_edition()), cached_only),
-    "accidents": partial(_store_extension, accidents),
-    "open_questions": partial(_store_extension, open_questions),
-    "pooled": partial(_store_extension, pooled),
+    "accidents": partial(_store_analysis, "accidents"),
+    "open_questions": partial(_store_analysis, "open_questions"),
+    "pooled": partial(_store_analysis, "pooled"),
 }
 
 

@@ -1,4 +1,5 @@
 from .clustered import cluster_permutation_test as cluster_permutation_test
+from .control import controlled_mean as controlled_mean
 from .control import first_coefficient as first_coefficient
 from .control import slope as slope
 from .effects import mean_test as mean_test

@@ -10,9 +10,6 @@ import pytest
 
 import metaphorlib as ml
 from metaphorlib.papers import stored
-from metaphorlib.papers.audit import reproduce
-from metaphorlib.papers.audit.rescoring import table_of
-from metaphorlib.papers.pooled import cot, rq1, rq2
 from metaphorlib.studies import summaries
 from metaphorlib.studies.method import released_checksums
 from metaphorlib.studies.sources import table_name
@@ -110,24 +107,6 @@ def test_stored_starter_answers_are_recomputed(chapter, data, trial, outcome):
     found = found[found["method"] != "perplexity"].set_index(index)[outcome]
     assert len(expected) >= 20 and expected.nunique() > 1
     assert list(found[expected.index].fillna("")) == list(expected.fillna(""))
-
-
-def test_the_stored_audit_is_recomputed():
-    found = pd.read_csv(summaries.STORED / "audit.csv", dtype=str, keep_default_na=False)
-    columns = ["paper", "table", "model", "column", "status"]
-    assert found[columns].to_numpy().tolist() == reproduce()[columns].astype(str).to_numpy().tolist()
-
-
-def test_the_pooled_answers_are_recomputed():
-    found = ml.stored_table("pooled").query("topic != 'end_word'").fillna({"model": "", "variant": ""})
-    expected = table_of([*rq1.recorded(), *rq2.recorded(), *cot.recorded()])
-    keys = list(found.columns[:6])
-    found, expected = (table.set_index(keys).sort_index() for table in (found, expected))
-    # Processors round a logarithm differently, which can make or break a tie in a rank test.
-    ranked = expected.index.get_level_values("measure") == "median_ratio"
-    pd.testing.assert_series_equal(found["p"][ranked], expected["p"][ranked], rtol=0.05)
-    found, expected = (table.assign(p=table["p"].mask(ranked)) for table in (found, expected))
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-4)
 
 
 def test_results_on_the_corpora_are_our_own_and_hold_no_text():

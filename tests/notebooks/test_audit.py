@@ -13,8 +13,6 @@ import metaphorlib as ml
 from metaphorlib import charts, page
 from metaphorlib.corpora.download import manifest
 from metaphorlib.corpora.formats import to_csv
-from metaphorlib.papers.audit.cells import Cell
-from metaphorlib.papers.audit.prompting import _CHARACTERS_LOST
 from metaphorlib.paths import SOURCES
 
 SOURCE = SOURCES / "notebooks" / "audit.py"
@@ -65,11 +63,6 @@ def test_the_example_gives_each_word_the_value_that_its_pages_show(audit):
     assert re.search(rf"{elsewhere:.1%} right: that is the \*?recomputed", audit.said)
 
 
-def test_the_released_columns_keep_their_names():
-    released = ["paper", "table", "model", "column", "printed", "recomputed", "status", "corrected", "cause"]
-    assert list(Cell._fields) == list(ml.stored_table("audit")) == released
-
-
 def test_every_cell_is_listed_once_and_can_be_found_by_model(audit):
     stored = ml.stored_table("audit")
     listed = pd.concat([audit.numbers.frame, audit.flags.frame])
@@ -102,4 +95,5 @@ def test_the_page_names_the_versions_and_the_constant_that_it_rests_on(audit):
         if repository.startswith(("Mionies/", "benpry/")):
             assert f"github.com/{repository}) at commit `{commit[:7]}`" in audit.prose
     assert "prystawski2023" in audit.prose and "/chapters/conclusion" in audit.prose
-    assert f"`_CHARACTERS_LOST`. It drops the first {_CHARACTERS_LOST[MIXTRAL]} characters" in audit.prose
+    lost = ml.load_method("methods/reproduction").CHARACTERS_LOST[MIXTRAL]
+    assert f"`CHARACTERS_LOST`. It drops the first {lost} characters" in audit.prose

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from metaphorlib.papers.audit.cells import agrees, compare
+from metaphorlib.papers.printed import agrees
 
 
 @pytest.mark.parametrize(
@@ -33,12 +33,3 @@ def test_a_number_cannot_be_judged_without_its_precision():
         agrees(0.2, 0.2)
 
 
-def test_a_cause_is_kept_only_where_there_is_something_to_explain():
-    def outcome(recomputed, **more):
-        row = {"paper": "paper", "table": 1, "model": "model", "column": 1.5}
-        cell = compare(row, "column", recomputed, digits=1, cause="why", **more)
-        return cell.status, cell.cause
-
-    assert outcome(1.5) == ("match", "")
-    assert outcome(1.7) == ("differs", "why")
-    assert outcome(1.5, corrected=0.0) == ("match", "why")

@@ -12,9 +12,6 @@ from scipy import stats
 from support.cells import execute
 
 import metaphorlib as ml
-from metaphorlib.papers.audit.rescoring import table_of
-from metaphorlib.papers.pooled import cot, rq1, rq2
-from metaphorlib.papers.pooled.pools import size_slopes
 from metaphorlib.paths import SOURCES
 from metaphorlib.stats.control import slope
 from metaphorlib.stats.effects import signed_rank_test
@@ -23,6 +20,9 @@ from metaphorlib.studies.method import load_method
 PENALTY = "metaphor/literal"
 KINDS = pd.Series(np.repeat(["literal", "metaphor"], [60, 40]))
 
+method = ml.load_method("methods/pooled")
+table_of = method.open_questions.accidents.table_of
+
 
 def noise(*shape, seed=0):
     return pd.DataFrame(np.random.default_rng(seed).normal(size=shape))
@@ -30,6 +30,31 @@ def noise(*shape, seed=0):
 
 def found(measures):
     return {(group, measure): estimate for group, measure, estimate in measures}
+
+
+def test_the_pooled_answers_are_recomputed(monkeypatch):
+    monkeypatch.setattr(method.open_questions, "END_WORD_MODELS", ["openai-community/gpt2"])
+    found = ml.stored_table("pooled").query("topic != 'end_word'").fillna({"model": "", "variant": ""})
+    expected = method.results(cached_only=True).query("topic != 'end_word'")
+    keys = list(found.columns[:6])
+    found, expected = (table.set_index(keys).sort_index() for table in (found, expected))
+    # Processors round a logarithm differently, which can make or break a tie in a rank test.
+    ranked = expected.index.get_level_values("measure") == "median_ratio"
+    pd.testing.assert_series_equal(found["p"][ranked], expected["p"][ranked], rtol=0.05)
+    found, expected = (table.assign(p=table["p"].mask(ranked)) for table in (found, expected))
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-4)
+
+
+def test_end_words_are_pooled_only_if_every_model_has_been_scored(monkeypatch):
+    index = pd.MultiIndex.from_product([range(10), ["literal", "metaphor"]], names=["set", "label"])
+    logs = pd.DataFrame({"sentence": np.log([1, 2] * 10), "end_word": np.log([3, 1] * 10)}, index)
+    scored = dict.fromkeys(method.open_questions.END_WORD_MODELS, logs)
+    monkeypatch.setattr(method.open_questions, "live_end_words", lambda *_: scored)
+    corpus = ml.load_corpus("cardillo")
+    ratios = table_of(method.end_word(corpus, True)).query("measure == 'ratio'").set_index("variant")["value"]
+    assert dict(ratios) == pytest.approx({"sentence": 2, "end_word": 1 / 3})
+    scored.popitem()
+    assert not list(method.end_word(corpus, True))
 
 
 def test_log_ratios_are_not_swayed_by_a_few_sets_that_score_high():
@@ -51,7 +76,7 @@ def test_copies_of_one_model_add_no_evidence():
     one = noise(40, 1).set_axis(
         pd.MultiIndex.from_product([range(20), ["literal", "metaphor"]], names=["set", "label"])
     )
-    alone, copied = (found(rq1.penalties(pd.concat([one] * count, axis="columns"))) for count in (1, 50))
+    alone, copied = (found(method.penalties(pd.concat([one] * count, axis="columns"))) for count in (1, 50))
     for measure in ("higher", "ratio"):
         assert copied[PENALTY, measure] == pytest.approx(alone[PENALTY, measure])
     assert copied["all", "models"].value == 50
@@ -62,7 +87,7 @@ def test_a_planted_order_of_classes_is_recovered():
         [range(200), ["literal", "metaphor", "anomaly"]], names=["set", "label"]
     )
     logs = (0.5 * noise(600, 9)).add(np.tile(np.log([1, 2, 16]), 200), axis="index").set_axis(index)
-    result = found(rq1.penalties(logs))
+    result = found(method.penalties(logs))
     for group, ratio in ((PENALTY, 2), ("anomaly/metaphor", 8)):
         assert result[group, "ratio"].value == pytest.approx(ratio, rel=0.06)
         assert result[group, "higher"].value == pytest.approx(
@@ -79,7 +104,7 @@ def test_a_penalty_that_needs_a_determiner_is_found_there_alone():
         for label, subject in (("literal", "That bog"), ("metaphor", own))
     ).set_axis(["set", "label", "sentence"], axis="columns")
     log_ratios = (0.1 * noise(50, 3)).add([np.log(3)] * 20 + [0] * 30, axis="index")
-    table = table_of(rq1.first_word(items, log_ratios))
+    table = table_of(method.first_word(items, log_ratios))
     counts = table.query("measure == 'sentences' and value > 0").set_index(["group", "variant"])["value"]
     assert dict(counts) == {
         ("literal", "demonstrative"): 50,
@@ -92,18 +117,20 @@ def test_a_penalty_that_needs_a_determiner_is_found_there_alone():
     assert ml.lookup(table, "higher", PENALTY, variant="difference").value == pytest.approx(0.5, abs=0.1)
 
 
-def test_a_trend_between_families_is_none_within_them():
-    sizes, families = pd.Series([1e8, 1e9, 1e10, 1e11]), pd.Series(list("aabb"))
+def test_a_trend_between_families_is_none_within_them(monkeypatch):
+    models = pd.DataFrame({"parameters": [1e8, 1e9, 1e10, 1e11], "family": list("aabb")})
+    monkeypatch.setattr(method, "MODELS", models)
     outcomes = pd.DataFrame([[0, 0, 1, 1], [0, 1, 0, 1], [0.2, 0.1, 0.9, 0.4]])
-    assert list(size_slopes(outcomes, sizes)) == pytest.approx(np.polyfit([8, 9, 10, 11], outcomes.T, 1)[0])
-    assert list(size_slopes(outcomes, sizes, families)) == pytest.approx([0, 1, -0.3])
+    slopes = method.size_slopes(outcomes)
+    assert list(slopes["overall"]) == pytest.approx(np.polyfit([8, 9, 10, 11], outcomes.T, 1)[0])
+    assert list(slopes["within families"]) == pytest.approx([0, 1, -0.3])
 
 
 def test_an_interaction_is_seen_through_the_difficulty_that_both_methods_share():
     difficulty, literal = noise(100, 1)[0], (KINDS == "literal") * 0.1
     scored = (0.05 * noise(100, 4, seed=1)).add(difficulty + literal, axis="index")
     asked = (0.05 * noise(100, 3, seed=2)).add(difficulty - literal, axis="index")
-    table = table_of(rq2.leads(scored, asked, KINDS))
+    table = table_of(method.leads(scored, asked, KINDS))
     means = scored.mean(axis="columns")
     welch = pg.ttest(means[:60], means[60:], correction=True).iloc[0]
     assert ml.lookup(table, "lead", topic="lead", variant="perplexity").p == pytest.approx(welch["p_val"])
@@ -118,7 +145,7 @@ def test_a_graded_effect_is_its_robust_regression():
     data = pd.DataFrame({"rating": np.resize([0, 0.5, 1.5, 2], 100)})
     scores = (0.1 * noise(100, 3)).add(0.6 - 0.1 * data["rating"], axis="index")
     fit = smf.ols("y ~ rating", data.assign(y=scores.mean(axis="columns"))).fit(cov_type="HC3", use_t=True)
-    result = found(rq2.graded(scores, data["rating"]))
+    result = found(method.graded(scores.mean(axis="columns"), data["rating"]))
     expected = fit.params["rating"], *fit.conf_int().loc["rating"], fit.pvalues["rating"], 100
     # The error is the same, and Satterthwaite's degrees of freedom are a few fewer.
     assert result["all", "slope"] == pytest.approx(expected, abs=1e-4)
@@ -150,7 +177,7 @@ def test_a_rationale_that_helps_unfamiliar_metaphors_shows_as_a_gain_and_an_inte
         interaction.value == pytest.approx(np.polyfit(range(59), gains[:59], 1)[0]) and interaction.high < 0
     )
     assert ml.lookup(summary, "paired_gain", "subject_object").value == 0
-    pooled = table_of(cot.rationales({"helped": trials, "not": paraphrase_trials(0 * gains)}))
+    pooled = table_of(method.rationales({"helped": trials, "not": paraphrase_trials(0 * gains)}))
     for group in ("theory/none", "theory/controls"):
         assert ml.lookup(pooled, "paired_gain", group, model="all").value == pytest.approx(6 / 59)
 
