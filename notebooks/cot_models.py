@@ -346,3 +346,4 @@ page.values(
 # only a letter, as Flan-T5-base does. Choosing among four paraphrases is easier than explaining a metaphor,
 # and the options themselves hold clues. Unreadable answers are left out, so two prompts may be scored on
 # different metaphors. "Credibly" means that one 95% interval excludes zero, with no correction.
+# The code that pools the models is in {doc}`/chapters/methods/pooled`.

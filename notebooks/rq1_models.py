@@ -483,3 +483,4 @@ page.values(
 # sentences would show for these same models, and nothing about other models. The released scores of BERT and
 # Flan-T5 include the accidents described in {doc}`/chapters/audit`. Where the text counts models,
 # "significant" means p < .05 for one model, with no correction unless it says so.
+# The code that pools the models is in {doc}`/chapters/methods/pooled`.

@@ -355,3 +355,4 @@ page.values(
 # show for these same models, and nothing about other models. Few models were asked, and all are large and
 # instruction-tuned. Where the text counts models, "significant" means p < .05 for one model, and among so
 # many tests a few will pass by luck: {doc}`/chapters/open_questions` corrects for that.
+# The code that pools the models is in {doc}`/chapters/methods/pooled`.

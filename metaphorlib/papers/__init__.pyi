@@ -1,4 +1,3 @@
-from .boisson.recorded import recorded_items as recorded_items
 from .paraphrase_prompts import DIRECT_CONDITIONS as DIRECT_CONDITIONS
 from .paraphrase_prompts import ParaphraseParameters as ParaphraseParameters
 from .paraphrase_prompts import find_letter as find_letter

@@ -31,5 +31,3 @@ def test_agreement(printed, value, how, expected):
 def test_a_number_cannot_be_judged_without_its_precision():
     with pytest.raises(ValueError, match="digits"):
         agrees(0.2, 0.2)
-
-
