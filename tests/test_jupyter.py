@@ -3,12 +3,15 @@
 import json
 import shutil
 import subprocess
+from contextlib import chdir
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell
 from support.command import in_process, small_book
 from support.jupyter import visit
+
+import metaphorlib as ml
 
 OWN_CHART = """\
 import altair as alt
@@ -34,16 +37,25 @@ def test_a_students_unit_draws_its_charts_and_the_students_own(application, unit
     assert not model or f"Used {model}" in found["text"]
 
 
-def test_a_downloaded_chapter_follows_a_change_of_model_alone(tmp_path):
+def test_a_downloaded_chapter_follows_a_change_of_model_and_of_method(tmp_path):
     book = small_book(tmp_path / "book")
     in_process("run", "rq1_perplexity", "--model", "recorded:openai/davinci", "--limit", 4, cwd=book)
     (download,) = book.glob("_build/html/_notebooks/runs/*/*.ipynb")
     before = sorted(book.rglob("*.json"))
 
-    found = visit("lab", shutil.copy(download, book), model="distilbert/distilgpt2")
+    edit = "ml.median_ratio(above, below))", "ml.median_ratio(1e6 * above, below))"
+    found = visit("lab", shutil.copy(download, book), "distilbert/distilgpt2", edit)
     assert found["errors"] == []
     assert len(found["drawn"]) >= 5 and all(found["drawn"])
-    assert "This run: distilgpt2 (sample of 4)" in found["text"] and "davinci" not in found["text"]
+    assert "This run: distilgpt2 (edited method, sample of 4)" in found["text"]
+    assert "davinci" not in found["text"]
+    # Saving the same edit gives the same run outside Jupyter.
+    source = book / "notebooks" / "rq1_perplexity.py"
+    source.write_text(source.read_text().replace(*edit))
+    with chdir(book):
+        run = ml.Run("rq1_perplexity", "distilbert/distilgpt2", limit=4)
+        ratio = ml.lookup(run.summarise(run.trials()), "median_ratio", "metaphor/literal", data="cardillo")
+    assert run.id in found["text"] and ratio.value > 1e4 and ml.page.number(ratio.value)[:5] in found["text"]
     assert found["menus"] == 1 and found["searched"] == ["No rows match"]
     assert [file for file in sorted(book.rglob("*.json")) if ".jupyter" not in file.parts] == before
 

@@ -37,7 +37,7 @@ def implied_scoring(provenance: dict[str, Any], scores_text: bool) -> dict[str, 
     only_chats = "server" in provenance and options.get("endpoint") != "completions"
     held: dict[str, Any] = {}
     if scores_text and not only_chats:
-        held = ModelOptions(**named).scoring(provenance.get("architecture"))
+        held = ModelOptions(**named).scoring(provenance.get("architecture", ""))
     return {corpus["name"]: held for corpus in provenance["data"]}
 
 

@@ -299,7 +299,7 @@ class Run:
             )
 
     def _corpus(self, name: str) -> Corpus:
-        reading = {"limit": None} | self.reading | self.parameters.reading()
+        reading: dict[str, Any] = {"limit": None} | self.reading | self.parameters.reading()
         if name in NAMES and not set(self.data) <= set(NAMES):
             reading.pop("columns", None)
         corpus = self.source.corpus(self.method, self.parameters.data_name(name), **reading)

@@ -88,6 +88,16 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
     assert not failures and not ready.run.pending().requests
     assert "_engine" not in vars(ready.run.model)
 
+    # Nor has it the book's notebooks, so an edited method must travel too.
+    source = book / "notebooks" / "beyond_association.py"
+    source.write_text(source.read_text().replace('{"b": "that"}', '{"b": "something"}'))
+    with chdir(book), on_dask(address) as scheduler:
+        (planner := Planner()).add(Entry(model=folders[0], chapters=["beyond_association"], limit=2))
+        (ready,), failures = sweep(planner.finish(), scheduler)
+        assert "edited method" in ready.run.label and not ready.run.pending().requests
+    assert not failures and "_engine" not in vars(ready.run.model)
+    assert ml.Run("beyond_association", folders[0], limit=2).pending().requests == 10
+
 
 @pytest.mark.parametrize("chapter", ["contrast", "beyond_novelty"])
 def test_a_job_takes_the_stimuli_without_the_files_other_columns(tmp_path, chapter):

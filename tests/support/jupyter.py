@@ -27,6 +27,9 @@ _FINISHED = f"""() => {{
     const code = cells.filter(cell => cell.cell_type == 'code' && cell.source.length);
     return code.at(-1).execution_count || code.some(cell => cell.outputs.some(output => output.ename));
 }}"""
+_REPLACE = f"""([old, edited]) => [...{_NOTEBOOK}.model.cells].forEach(
+    cell => cell.sharedModel.setSource(cell.sharedModel.getSource().replace(old, edited))
+)"""
 # Jupyter draws on a canvas, so a chart has marks if it has pixels that are not grey.
 _HAS_COLOUR = """canvas => {
     const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
@@ -34,9 +37,12 @@ _HAS_COLOUR = """canvas => {
 }"""
 
 
-def visit(application, notebook, model=None, seconds=DEADLINE_SECONDS):
-    """In "lab" or "notebook", type another `model` and run all cells. Fails if that outlasts `seconds`."""
-    command = [sys.executable, "-m", "support.jupyter", application, notebook, model or ""]
+def visit(application, notebook, model=None, edit=(), seconds=DEADLINE_SECONDS):
+    """In "lab" or "notebook", type another `model` and run all cells. Fails if that outlasts `seconds`.
+
+    `edit` has a text in a cell and its replacement. The notebook is not saved.
+    """
+    command = [sys.executable, "-m", "support.jupyter", application, notebook, model or "", *edit]
     paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
     visitor = psutil.Popen(command, env=os.environ | {"PYTHONPATH": paths}, stdout=subprocess.PIPE)
     try:
@@ -75,7 +81,7 @@ def serving(application, folder):
             server.terminate()
 
 
-def run_all(tab, address, model):
+def run_all(tab, address, model, edit):
     tab.set_default_timeout(DEADLINE_SECONDS * 1000)
     tab.route(lambda url: not url.startswith(("http://127.0.0.1", "data:", "blob:")), lambda it: it.abort())
     tab.goto(address)
@@ -87,6 +93,8 @@ def run_all(tab, address, model):
         for key in ("Home", "Shift+End"):
             tab.keyboard.press(key)
         tab.keyboard.insert_text(f"model = {model!r}")
+    if edit:
+        tab.evaluate(_REPLACE, edit)
     tab.get_by_role("menuitem", name="Run", exact=True).click()
     tab.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
     tab.wait_for_function(_FINISHED)
@@ -118,5 +126,5 @@ if __name__ == "__main__":
     application, notebook, model = sys.argv[1], Path(sys.argv[2]), sys.argv[3]
     with serving(application, notebook.parent) as base, chromium() as browser:
         tab = browser.new_page(viewport={"width": 1300, "height": 900})
-        run_all(tab, f"{base}/{notebook.name}", model)
+        run_all(tab, f"{base}/{notebook.name}", model, sys.argv[4:])
         print(json.dumps(report(tab)))
