@@ -37,10 +37,10 @@ def series_colour(rows: pd.DataFrame) -> dict[str, alt.Color]:
     if all(map(class_of, series)):
         colour = class_colour("series", series)
         return {"color": colour if len(series) > 1 else colour.legend(None)}
-    given = dict(zip(rows["series"], rows["place"], strict=True)) if "place" in rows else {}
+    given: dict[str, int] = dict(zip(rows["series"], rows["place"], strict=True)) if "place" in rows else {}
     places: dict[str, int] = {}
     for name in sorted(series, key=lambda name: name not in _PLACES):
-        place = _PLACES.get(name, given.get(name, 0))
+        place = (given | _PLACES).get(name, 0)
         while place in places.values():
             place += 1
         places[name] = place
