@@ -6,8 +6,7 @@ from metaphorlib.models.messages import PROMPT_CUT
 from metaphorlib.page.notices import few_sets
 from metaphorlib.page.numbers import p_value, percent
 from metaphorlib.page.prose import method_in_words, say, warn
-from metaphorlib.page.tables import table
-from metaphorlib.page.thoughts import show_thoughts
+from metaphorlib.page.tables import browse, table
 from metaphorlib.stats.estimates import ALPHA
 from metaphorlib.studies.asking import cut_off_thinking
 from metaphorlib.studies.run import Run
@@ -100,7 +99,7 @@ def unread_answers(run: Run, trials: pd.DataFrame, summary: pd.DataFrame, unread
             trials=len(forced),
             share=percent(forced.mean()),
         )
-    show_thoughts(trials)
+    _show_thoughts(trials)
 
 
 def _show_reading_table(summary: pd.DataFrame, titles: dict[str, str]) -> None:
@@ -139,3 +138,22 @@ def _warn_of_unparsed(trials: pd.DataFrame, unread: pd.Series) -> None:
             words = f"{one}, and counts" if count == 1 else f"{several}, and count"
             text = f"Of {{written:,}} written answers, {{count:,}} {words} as unparsed. {remedy}"
             warn(text.rstrip(), written=written.sum(), count=count)
+
+
+def _show_thoughts(trials: pd.DataFrame) -> None:
+    """Say how many written answers followed thoughts, and list those that can be read."""
+    written = trials[trials["method"] == "generated"]
+    if "thoughts" not in written or written["thoughts"].isna().all():
+        return
+    thought = written.dropna(subset="thoughts")
+    readable = thought[thought["thoughts"] != ""]
+    text = (
+        "**The model thought first** in {count:,} of {written:,} written answers. Only what follows is read."
+    )
+    if len(readable) < len(thought):
+        text += " The server hid {hidden:,} of these thoughts."
+    warn(text, count=len(thought), written=len(written), hidden=len(thought) - len(readable))
+    if len(readable):
+        details = list(readable.filter(["thoughts", "answer", "response"]))
+        shown = readable.filter(["data", "set", "condition", "gold", "position", "finish", *details])
+        browse(shown, "The model's thoughts", ["finish"], details, {"position": "{:.0f}"})

@@ -54,7 +54,7 @@ def test_each_reply_is_read_as_its_case_says(stub, case):
 
 def test_the_page_says_that_it_reasoned_without_a_rationale_and_shows_the_thoughts(stub, monkeypatch):
     shown = []
-    monkeypatch.setattr(ml.page.thoughts, "browse", lambda table, *_: shown.append(table))
+    monkeypatch.setattr(ml.page.answers, "browse", lambda table, *_: shown.append(table))
     monkeypatch.setattr(ml.page.prose, "emit", lambda *forms: shown.append(forms[-1]))
     stub.reply = lambda _: chat("c)", reasoning_content="Perhaps a).")
     trials = (run := paraphrase_run()).trials()

@@ -12,10 +12,13 @@ from support.stub_server import chat, stub_server
 
 import metaphorlib as ml
 from metaphorlib import MetaphorlibError, guessing_p, load_corpus, load_model, lookup, printed_table
+from metaphorlib.models.local import LocalModel
+from metaphorlib.models.messages import Answer
 from metaphorlib.paths import DATA, SOURCES
 
 method = ml.load_method("cot_paraphrase")
 
+NOTEBOOK = SOURCES / "notebooks" / "cot_paraphrase.py"
 CURIE, DAVINCI = "openai/text-curie-001", "openai/text-davinci-002"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDING = ml.prompt_wordings()["cot_paraphrase"]
@@ -250,15 +253,26 @@ def test_tiny_runs_and_invalid_answers_are_summarised(limit):
     [
         {"model": "openai:stub", "limit": 2, "conditions": "no_rationale,qud"},
         {"model": f"recorded:{DAVINCI}", "conditions": "no_rationale,qud"},
-        {"model": f"stored:{SMOL}", "limit": 1},
     ],
 )
 def test_the_page_shows_one_of_the_runs_own_trials(empty_folder, parameters):
     with stub_server(lambda _: chat("So the speaker is saying b) that.")):
-        names = execute(SOURCES / "notebooks" / "cot_paraphrase.py", **parameters).names
+        names = execute(NOTEBOOK, **parameters).names
     trial = names["written"].set_index("set").loc[names["item"]["set"]]
     assert (names["score"] or 0) == trial.fillna(0)["score"]
-    assert trial["response"] in (None, names["response"].strip())
+    assert trial["response"] == names["response"].strip()
     asked = names["results"].groupby(["data", "method", "condition"]).size()
     assert dict(names["means"]["asked"]) == dict(asked)
     assert (len(names["problems"]) > 0) == ("limit" in parameters)
+
+
+def test_a_stored_page_keeps_its_own_letters_when_the_live_check_differs(empty_folder, monkeypatch):
+    def silent(self, prompts, *_, **__):
+        return [Answer("") for _ in prompts]
+
+    monkeypatch.setattr(LocalModel, "generate", silent)
+    monkeypatch.setattr(LocalModel, "generate_and_choose", lambda *given: (silent(*given), []))
+    names, text = execute(NOTEBOOK, model=f"stored:{SMOL}", limit=1)
+    assert "Stored numbers" in text and "That names no option" in text
+    assert not names["run"].live_check()["agrees"].all()
+    assert names["results"].query("method == 'forced'")["score"].notna().sum() == 6
