@@ -171,7 +171,7 @@ def habit_rows(answers: pd.DataFrame) -> list[tuple[str, str, ml.Estimate]]:
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
     """Return a row per method, group of questions and statistic."""
     rows = []
-    for method, answers in trials.groupby("method", sort=False):
+    for method, answers in ml.studies.mask_unread_choices(trials).groupby("method", sort=False):
         labels = answers["label"].replace("all", "all (label)")
         labelled = [(label, part) for label, part in answers.groupby(labels, sort=False) if label]
         for group, part in [("all", answers), *labelled]:

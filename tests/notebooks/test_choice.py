@@ -71,10 +71,11 @@ def test_accuracy_finds_skill_and_raises_few_false_alarms_though_a_sets_trials_a
 
 def test_no_habit_is_found_in_guesses_among_different_numbers_of_options():
     rng, options, found = np.random.default_rng(1), np.tile([2, 3], 60), []
-    for _ in range(300):
+    for _ in range(100):
         chosen = rng.integers(1, options + 1)
         trials = pd.DataFrame({"set": np.arange(120) // 2, "options": options, "chosen": chosen})
-        found.append(ml.studies.position_bias(trials.assign(position=1, correct=False))[0][2].p < 0.05)
+        rows = ml.studies.position_bias(trials.assign(position=1, correct=False))
+        found += [share.p < 0.05 for _, measure, share in rows if measure == "position_chosen"]
     assert 0.02 < np.mean(found) < 0.085
 
 

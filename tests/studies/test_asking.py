@@ -88,7 +88,7 @@ def test_a_missing_forced_choice_is_not_wrong(chapter, share):
         page = execute(
             SOURCES / "notebooks" / f"{chapter}.py", model="openai:stub", data=CHAPTERS[chapter][0], limit=2
         )
-    run, trials, summary = (page.names[name] for name in ("run", "trials", "summary"))
+    run, trials, summary = (page.names[name] for name in ("run", "results", "summary"))
     group = "asked" if chapter == "beyond_meaning" else "all"
     missing = 1 if share == "all" else 0.8 if chapter == "rq2_choice" else 0.5
     accuracy = ml.lookup(summary, "accuracy", group, method="forced").value
@@ -139,7 +139,7 @@ def test_a_tie_is_neither_a_win_nor_a_loss(chapter, pairs, tiny, tmp_path, monke
         name: ml.lookup(page["summary"], name, method="summed") for name in ("accuracy", "ordered", "tied")
     }
     assert found["accuracy"].n == found["ordered"].n == pairs and found["tied"].value == 1 / (pairs + 1)
-    assert set(page["trials"].query("margin == 0")["correct"].isna()) == {True}
+    assert set(page["results"].query("margin == 0")["correct"].isna()) == {True}
 
 
 def test_a_rationales_missing_choice_is_not_the_first_letter(tiny, monkeypatch):
