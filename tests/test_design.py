@@ -82,7 +82,9 @@ def test_nothing_general_names_a_chapter():
 
 def test_the_manual_lists_the_whole_interface():
     manual = "".join(file.read_text(encoding="utf-8") for file in SOURCES.glob("book/manual/python*.md"))
-    listed = re.findall(r"^\.\. (?:auto\w+|data):: metaphorlib\.([\w.]+)$", manual, flags=re.MULTILINE)
+    listed = re.findall(
+        r"^\.\. (?:auto\w+|data):: metaphorlib\.([\w.]+)(?:\(\))?$", manual, flags=re.MULTILINE
+    )
     listed = {name if name.startswith(("charts.", "page.")) else f"ml.{name}" for name in listed}
     # A class may be listed by its module's name, and each of the groups is listed whole.
     listed |= {f"ml.{name.rpartition('.')[2]}" for name in listed if name.startswith("ml.")}
