@@ -120,16 +120,6 @@ def mean_test(values: ArrayLike, comparisons: int = 1) -> Estimate:
     return mean_t(values).estimate(comparisons)
 
 
-def paired_gain(differences: ArrayLike) -> Estimate:
-    """Test the mean of paired differences against zero, leaving out the pairs that have none.
-
-    >>> paired_gain([3, 1, math.nan, 3, 1])
-    Estimate(value=2, low=0.1626, high=3.837, p=0.04052, n=4, level=0.95)
-    """
-    gaps = np.asarray(differences, dtype=float)
-    return mean_test(gaps[~np.isnan(gaps)])
-
-
 def welch_test(first: ArrayLike, second: ArrayLike) -> Estimate:
     """Test the first mean minus the second, for independent groups whose variances may differ.
 

@@ -5,7 +5,6 @@ when the interval leaves out the null value.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +14,6 @@ from scipy import special, stats
 
 ALPHA = 0.05
 LEVEL = 1 - ALPHA
-RESAMPLES = 10_000
 
 
 class _Numbers(NamedTuple):
@@ -112,20 +110,3 @@ def proportion(hits: ArrayLike, chance: float | None = None) -> Estimate:
     if chance is not None:
         p = two_sided(stats.binom.cdf(count, n, chance), stats.binom.sf(count - 1, n, chance))
     return Estimate(count / n, float(low), float(high), p, n)
-
-
-def bootstrap(statistic: Callable[..., np.ndarray], values: ArrayLike) -> Estimate:
-    """Estimate a statistic of independent values, with SciPy's percentile bootstrap and a fixed seed.
-
-    `statistic` takes the values and an `axis`. Fewer than two values give no interval.
-
-    >>> bootstrap(np.mean, [4, 4, 3, 1, 4, 2, 4, 3])
-    Estimate(value=3.125, low=2.375, high=3.75, p=nan, n=8, level=0.95)
-    """
-    sample = np.asarray(values, dtype=float)
-    value = float(statistic(sample, axis=-1)) if sample.size else math.nan
-    if sample.size < 2:
-        return Estimate(value, n=sample.size)
-    drawn = stats.bootstrap([sample], statistic, n_resamples=RESAMPLES, method="percentile", rng=0)
-    low, high = drawn.confidence_interval
-    return Estimate(value, float(low), float(high), n=sample.size)

@@ -9,21 +9,21 @@
 # %% [markdown]
 # # Code: measuring the accidents
 #
-# {doc}`/chapters/audit` finds three accidents in Boisson et al.'s released perplexities, and some smaller
-# things in Prystawski et al.'s files. This is the code that measured them. The cells here only define
+# {doc}`The audit </chapters/audit>` finds three accidents in Boisson et al.'s released perplexities, and some
+# smaller things in Prystawski et al.'s files. This is the code that measured them. The cells only define
 # functions, so the page needs no corpora and no models. `make results` calls
-# `ml.load_method("methods/accidents").results()`, which runs four models. Here are some of the stored rows.
+# `ml.load_method("methods/accidents").results()`, which runs the models. Here are some of the stored rows.
 
 # %% tags=["remove-input"]
 import metaphorlib as ml
 from metaphorlib import page
 
-stored = ml.stored_table("accidents").query("topic == 'word_pieces' and measure == 'lowest'")
-page.table(stored.head(4), "How often BERT finds the literal sentence the least surprising")
+stored = ml.stored_table("accidents").query("topic == 'word_pieces' and measure == 'lowest'").head(4)
+page.table(stored, "How often BERT finds the literal sentence the least surprising", {"p": page.p_value})
 
 # %% [markdown]
 # A row names a `topic`, a `model`, the `data` and a `variant`, which is a way of scoring or analysing. The
-# rest is as in a summary. The tables of {doc}`open_questions` and {doc}`pooled` have the same columns.
+# rest is as in a summary. The tables of the open questions and the pooled answers have the same columns.
 
 # %% tags=["method"]
 import sys

@@ -9,16 +9,16 @@
 # %% [markdown]
 # # Code: the open questions
 #
-# This is the code behind {doc}`/chapters/open_questions`. The cells here only define functions, so the page
+# This is the code behind {doc}`/chapters/open_questions`. The cells only define functions, so the page
 # needs no corpora and no models. `make results` calls `ml.load_method("methods/open_questions").results()`,
-# which runs six models. Here are some of the stored rows, whose columns {doc}`accidents` explains.
+# which runs the models. {doc}`Another page </chapters/methods/accidents>` explains the stored rows' columns.
 
 # %% tags=["remove-input"]
 import metaphorlib as ml
 from metaphorlib import page
 
-stored = ml.stored_table("open_questions").query("topic == 'control' and group == 'metaphor/literal'")
-page.table(stored.query("model == 'openai-community/gpt2'"), "GPT-2's penalty, before and after the control")
+stored = ml.stored_table("open_questions").query("topic == 'control' and model == 'openai-community/gpt2'")
+page.table(stored, "GPT-2's penalties, before and after the control", {"p": page.p_value})
 
 # %% [markdown]
 # Every comparison is within a set: a metaphor against its literal sentence, or an anomaly against its

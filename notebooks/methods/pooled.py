@@ -9,17 +9,18 @@
 # %% [markdown]
 # # Code: pooling the models
 #
-# This is the code behind the answers of {doc}`/chapters/rq1_models`, {doc}`/chapters/rq2_models` and
-# {doc}`/chapters/cot_models`. The cells here only define functions, so the page needs no corpora and no
-# models. `make results` calls `ml.load_method("methods/pooled").results()`, and `ml.finding` reads what that
-# stores. In these rows, `model` names a pool of models. {doc}`accidents` explains the other columns.
+# This is the code behind the book's answers on {doc}`RQ1 </chapters/rq1_models>`,
+# {doc}`RQ2 </chapters/rq2_models>` and {doc}`chain of thought </chapters/cot_models>`. The cells only define
+# functions, so the page needs no corpora and no models. `make results` calls
+# `ml.load_method("methods/pooled").results()`, and `ml.finding` reads what that stores. Below, `model` names
+# a pool of models. {doc}`Another page </chapters/methods/accidents>` explains the other columns.
 
 # %% tags=["remove-input"]
 import metaphorlib as ml
 from metaphorlib import page
 
 stored = ml.stored_table("pooled").query("topic == 'penalty' and measure == 'higher' and data == 'cardillo'")
-page.table(stored, "The share of models that find a set's metaphor more surprising than its literal sentence")
+page.table(stored, "The share of models that find the metaphor more surprising", {"p": page.p_value})
 
 # %% [markdown]
 # Related models that read the same items are not independent studies. So we average the models within each
@@ -72,7 +73,7 @@ def size_slopes(outcomes: pd.DataFrame) -> dict[str, pd.Series]:
 # In the topic `penalty`, `higher` is the share of models that find the less literal of two sentences the more
 # surprising. The `ratio` of perplexities is the median over models, and then the geometric mean over sets.
 # The group "nearer anomaly" asks whether a metaphor's log perplexity is nearer the anomaly's than the literal
-# sentence's. The variant "controlled" holds word frequency and length equal, as in {doc}`open_questions`.
+# sentence's. The variant "controlled" holds word frequency and length equal.
 
 
 # %% tags=["method"]

@@ -9,8 +9,8 @@
 # %% [markdown]
 # # Code: reproducing the printed tables
 #
-# This is the code behind the scorecard of {doc}`/chapters/audit`. It follows each paper's own conventions,
-# slips included. The cells here only define functions, so the page needs no corpora and no models.
+# This is the code behind the {doc}`audit's </chapters/audit>` scorecard. It follows each paper's own
+# conventions, slips included. The cells only define functions, so the page needs no corpora and no models.
 # `metaphorlib reproduce` and `make results` call `ml.load_method("methods/reproduction").results()`, which
 # reads the authors' outputs. Here are three rows of the stored result.
 

@@ -139,7 +139,7 @@ NULLS = {
         lambda rng, n: effects.welch_test(*two_groups(rng.binomial(5, rng.beta(1, 2, n)) / 5)),
     ),
     "gain in hits": (0, lambda rng, n: effects.mean_test(np.subtract(*rng.binomial(1, 0.4, (2, n))))),
-    "gain in scores": (0, lambda rng, n: effects.paired_gain(grades(rng, n) - grades(rng, n))),
+    "gain in scores": (0, lambda rng, n: effects.mean_test(grades(rng, n) - grades(rng, n))),
     "gap of scores": (0, lambda rng, n: effects.welch_test(*grades(rng, (2, math.ceil(n / 5))))),
     "mean score, guessing": (2.5, lambda rng, n: mean_score(grades(rng, n, [0.25] * 4), 4)),
     "mean score, skewed": (2.5, lambda rng, n: mean_score(grades(rng, n, [0.1, 0.55, 0.1, 0.25]), 4)),
@@ -209,7 +209,7 @@ EFFECTS = {
         lambda rng, n, size: effects.proportion_gap(rng.random(n) < abs(size), rng.random(9) < 0.2),
     ),
     "mean score": (2.5, lambda rng, n, size: mean_score(of_scores(rng, n, size), 4)),
-    "gain": (0, lambda rng, n, size: effects.paired_gain(of_scores(rng, n, size) - of_scores(rng, n, 0))),
+    "gain": (0, lambda rng, n, size: effects.mean_test(of_scores(rng, n, size) - of_scores(rng, n, 0))),
     "correlation": (
         0,
         lambda rng, n, size: ml.rank_correlation(

@@ -15,7 +15,6 @@ from metaphorlib.stats.effects import (
     ratio_of_medians,
     signed_rank_test,
 )
-from metaphorlib.stats.estimates import bootstrap
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -107,10 +106,3 @@ def test_any_few_scores_give_ordered_intervals_and_no_warning(scores):
         assert not estimate.low > estimate.high
         assert math.isnan(estimate.p) or 0 <= estimate.p <= 1
         assert not math.isinf(estimate.value)
-
-
-def test_the_bootstrap_of_a_large_samples_mean_is_near_students_interval():
-    values = np.random.default_rng(0).normal(size=200)
-    expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert bootstrap(np.mean, values)[1:3] == pytest.approx(expected, abs=0.01)
-    assert math.isnan(bootstrap(np.mean, []).value) and math.isnan(bootstrap(np.mean, [2]).low)

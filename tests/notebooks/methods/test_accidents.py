@@ -35,7 +35,7 @@ def test_the_imitation_gives_the_published_scores_and_the_clean_method_does_not(
 
 
 def test_a_piece_after_the_mask_comes_back_as_a_word(berts):
-    read = [model._encoder.passage(0, Passage("Deadlines are cliffs.")) for model in berts]
+    read = [model._encoder.passage(0, Passage("Deadlines are cliffs."), masking="token") for model in berts]
     faulty, clean = (berts[0]._encoder.tokenizer.convert_ids_to_tokens(one.masked[0]) for one in read)
     assert clean[1:3] == ["[MASK]", "##lines"]
     assert faulty[1:3] == ["[MASK]", "lines"]
