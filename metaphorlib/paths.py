@@ -25,6 +25,11 @@ def project_root() -> Path:
     return next((folder for folder in (here, *here.parents) if (folder / "study.toml").is_file()), here)
 
 
+def module_folders() -> list[Path]:
+    """List the folders in which a notebook finds the user's own Python modules."""
+    return [project_root(), project_root() / "notebooks"]
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Replace a file so that a crash or a full disk leaves the old one whole."""
     path.parent.mkdir(parents=True, exist_ok=True)

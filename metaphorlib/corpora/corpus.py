@@ -107,7 +107,7 @@ class Corpus:
     def with_extra(self, table: pd.DataFrame) -> pd.DataFrame:
         """Add the `extra` columns to a table of results. One whose name is taken gets " (yours)" after it.
 
-        The table's rows are the items, or name theirs in `item`. Otherwise each row gets its set's values.
+        A row gets the values of its own item, if that can be told, and otherwise those of its set.
 
         >>> corpus = ml.load_corpus("munch")
         >>> list(corpus.with_extra(corpus.items[["set", "sentence"]]))
@@ -116,9 +116,24 @@ class Corpus:
         if self.extra.empty:
             return table
         extra = self.extra.rename(columns=lambda name: f"{name} (yours)" if name in table else name)
-        if "item" in table or ("sentence" in table and len(table) == len(self.items)):
-            return table.join(extra, on="item" if "item" in table else None)
-        return table.join(extra.groupby(self.items["set"]).agg(_distinct), on="set")
+        places = self._places_of(table)
+        if places is None:
+            return table.join(extra.groupby(self.items["set"]).agg(_distinct), on="set")
+        return pd.concat([table, extra.loc[places].set_axis(table.index)], axis="columns")
+
+    def _places_of(self, table: pd.DataFrame) -> list[int] | None:
+        """Find the item behind each row of results: by its number, by its place in order, or by its names."""
+        items = self.items
+        if "item" in table and list(items["set"].reindex(table["item"])) == list(table["set"]):
+            return list(table["item"])
+        if "sentence" in table and list(table["sentence"]) == list(items.get("sentence", ())):
+            return list(items.index)
+        for keys in (["set", "label", "sentence"], ["set", "sentence"], ["set", "label"]):
+            if set(keys) <= set(table) & set(items) and not items.duplicated(keys).any():
+                found = items.set_index(keys).index.get_indexer(table.set_index(keys).index)
+                if (found >= 0).all():
+                    return list(items.index[found])
+        return None
 
 
 def _distinct(values: pd.Series) -> object:

@@ -30,6 +30,7 @@ def verdict(
     corpus its own value. `group` may name several groups, which are then listed by their answer.
     A misspelt measure or group is an error.
     """
+    group = group if isinstance(group, Mapping) else str(group)
     groups = {group: ""} if isinstance(group, str) else group
     check_name(summary, "measure", measure)
     for name in groups:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -15,7 +16,7 @@ from metaphorlib.models.server import ServerModel
 from metaphorlib.models.server.cache import holding_non_answers
 from metaphorlib.publish import outdated, pages, privacy, records
 from metaphorlib.publish.edition import Planned
-from metaphorlib.publish.sweep import Scheduler, in_sequence, sweep
+from metaphorlib.publish.sweep import Scheduler, attempt, in_sequence, sweep
 from metaphorlib.studies.versions import make_current
 
 _MOST_KERNELS = 4
@@ -51,8 +52,10 @@ def build(
     if failures and not ready and not any(page.target.exists() for page in wanted):
         raise MetaphorlibError("\n".join(failures))
     with locked(root):
-        for one in ready:
-            records.keep(one.run)
+        for one in list(ready):
+            if error := attempt(partial(records.keep, one.run)):
+                failures.append(f"{one.run.label} failed. {error}")
+                ready.remove(one)
         pages.report_damage()
         for page in [*again, *wanted]:
             make_current(page.target.parent.name, page.target.stem)
@@ -133,7 +136,7 @@ def _set_aside(failed: list[tuple[pages.Page, str]]) -> list[str]:
 def _make(stale: list[pages.Page]) -> list[tuple[pages.Page, str]]:
     """Execute pages side by side. Returns each that fails, with a message."""
 
-    def attempt(page: pages.Page) -> str | None:
+    def make(page: pages.Page) -> str | None:
         name = f"{page.source.stem}: {page.planned.run.label}" if page.planned else page.source.stem
         print(f"Executing {name}\n", end="", file=sys.stderr)
         try:
@@ -143,5 +146,5 @@ def _make(stale: list[pages.Page]) -> list[tuple[pages.Page, str]]:
         return None
 
     with ThreadPoolExecutor(min(_MOST_KERNELS, os.cpu_count() or 1)) as kernels:
-        outcomes = zip(stale, kernels.map(attempt, stale), strict=True)
+        outcomes = zip(stale, kernels.map(make, stale), strict=True)
         return [(page, failure) for page, failure in outcomes if failure]

@@ -52,12 +52,9 @@ def compare(first: Record, second: Record) -> pd.DataFrame:
 
 
 def _by_set(record: Record) -> pd.DataFrame:
-    parts = []
-    for name, trials in record.trials.groupby("data", sort=False):
-        rows = record.method.outcomes(trials, record.given).dropna(subset="value")
-        parts.append(rows.assign(data=name, stimuli=rows["set"].map(record.stimuli[name])))
     keys = ["data", "measure", "group", "stimuli"]
-    return pd.concat(parts).groupby(keys, sort=False, as_index=False)["value"].mean()
+    outcomes = record.outcomes.astype({"measure": str, "group": str})
+    return outcomes.groupby(keys, sort=False, as_index=False)["value"].mean()
 
 
 def _mismatches(first: Record, second: Record, sets: pd.DataFrame) -> Iterator[str]:

@@ -19,7 +19,7 @@ from metaphorlib.settings import Settings
 from metaphorlib.studies.measures import SUMMARY_COLUMNS
 from metaphorlib.studies.method import Method, default_chapters, method_of, released_checksums
 from metaphorlib.studies.notebooks import Notebook, find_notebook
-from metaphorlib.studies.parameters import files_in, parameters_in, texts_in
+from metaphorlib.studies.parameters import READING, files_in, parameters_in, texts_in
 from metaphorlib.studies.run import Run
 from metaphorlib.studies.sources import STORED_PREFIX, Live, Stored, load_model, source_of
 from metaphorlib.studies.versions import own_files
@@ -86,7 +86,9 @@ class PageOnlyRun(Run):
         given, data = dict(values), values.get("data")
         if isinstance(data, list) and len(data) == 1 and not isinstance(notebook.defaults.get("data"), list):
             given["data"] = data[0]
-        parameters = parameters_in(notebook.defaults, common=("model", "options"))
+        parameters: Any = parameters_in(notebook.defaults, common=("model", "options"))
+        # The page's own record covers the files that the notebook names by default.
+        parameters.files = lambda self: files_in(self.changed().values())
         names = {"Parameters": parameters, "trials": pd.DataFrame, "summarise": pd.DataFrame}
         method = Method(notebook.file.stem, names, None)
         method.checksums = {}
@@ -175,11 +177,14 @@ class Planner:
                 advice = "To publish it, put `publish = true` in its table"
                 print(f"Skipping {chapter} on {', '.join(files)}. {advice}.", file=sys.stderr)
                 continue
-            model = self._model(entry)
-            if notebook.is_chapter and not notebook.method and chapter not in released_checksums():
-                yield Planned(_page_only(notebook, model, entry), from_study, False, False, entry.publish)
+            own = chapter not in released_checksums()
+            if own and notebook.is_chapter and not notebook.method:
+                run = _page_only(notebook, self._model(entry), entry)
+                yield Planned(run, from_study, False, False, entry.publish)
                 continue
             method = method_of(chapter, entry.parameters)
+            wanted = _with_defaults(entry, notebook) if own else entry
+            model = self._model(wanted)
             reason = source_of(model).why_unable(method)
             # An edit to a method must not stop the build at the numbers that were stored before it.
             outdated = from_study and isinstance(model, Stored) and not method.is_released("trials")
@@ -187,7 +192,7 @@ class Planner:
                 print(f"Skipping {chapter}. {reason}", file=sys.stderr)
                 continue
             try:
-                yield from self._chapter(method, model, entry, from_study)
+                yield from self._chapter(method, model, wanted, from_study)
             except DownloadError as error:
                 if self._require_corpora or not from_study:
                     raise
@@ -231,6 +236,13 @@ class Planner:
                 print(f"{error}\n{outcome} that need {name}.", file=sys.stderr)
                 return False
         return True
+
+
+def _with_defaults(entry: Entry, notebook: Notebook) -> Entry:
+    """Fill an entry's gaps with the reading and the model options in a notebook's `parameters` cell."""
+    reading = {name: notebook.defaults[name] for name in READING if name in notebook.defaults}
+    options = notebook.defaults.get("options") or {}
+    return Entry.checked(reading | options | entry.model_dump(exclude_defaults=True), "setting")
 
 
 def _page_only(notebook: Notebook, model: Any, entry: Entry) -> PageOnlyRun:

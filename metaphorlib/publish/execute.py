@@ -24,7 +24,7 @@ from traitlets import default
 
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.checkpoint import PINNED
-from metaphorlib.paths import PACKAGE, cache_dir
+from metaphorlib.paths import PACKAGE, cache_dir, module_folders
 from metaphorlib.publish.notebooks import KERNELSPEC
 from metaphorlib.studies.notebooks import read_cells
 from metaphorlib.studies.summaries import LEFT_OUT
@@ -72,7 +72,7 @@ def execute(
         setup += f"; s.log_files({str(log)!r}); del s; os.environ.update({variables!r})"
         setup += f"; __session__ = {str(source)!r}"  # as Jupyter sets it
         # A user's own modules are found, but last.
-        setup += "; sys.path[:] = [*filter(None, sys.path), os.getcwd()]"
+        setup += f"; sys.path[:] = [*filter(None, sys.path), *{list(map(str, module_folders()))!r}]"
         nbformat.write(read(source), unexecuted := Path(folder) / "chapter.ipynb")
         try:
             executed = _in_kernel(unexecuted, parameters, setup) or _in_kernel(unexecuted, parameters, setup)

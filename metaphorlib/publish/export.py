@@ -19,7 +19,6 @@ from metaphorlib.publish import recipes, records
 from metaphorlib.publish.project import checksum
 from metaphorlib.stats.estimates import ALPHA, LEVEL
 from metaphorlib.studies import summaries
-from metaphorlib.studies.run import summarise
 
 _LATEX = {character: rf"\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -65,7 +64,7 @@ def export(record: records.Record, folder: Path) -> list[Path]:
 
     Only an earlier export of the same run is replaced, and only if nobody has edited it.
     """
-    summary = summarise(record.method, record.trials)
+    summary = record.summary
     name, content = record.file.stem, summaries.read(record.file)
     provenance = {"id": name, "label": content["label"], **content["provenance"]}
     files = {
@@ -75,9 +74,8 @@ def export(record: records.Record, folder: Path) -> list[Path]:
         "recipe.sh": recipes.script(record.file).encode(),
         "provenance.json": (json.dumps(provenance, indent=1, ensure_ascii=False) + "\n").encode(),
     } | dict(_tables_and_figures(summary))
-    if "method" in provenance and record.method.notebook:
-        cells = (f'# %% tags=["method"]\n{cell}\n' for cell in record.method.notebook.method)
-        files["method.py"] = "\n\n".join(cells).encode()
+    if record.cells:
+        files["method.py"] = "\n\n".join(record.cells).encode()
     marks = {file: _mark(name, file, data) for file, data in files.items()}
     written = (
         (folder / _WRITTEN).read_text("utf-8", "replace").split() if (folder / _WRITTEN).exists() else []

@@ -40,7 +40,9 @@ def _files_of(root: Path, target: Path) -> list[str]:
     """Return the user's files that a run names or has read. A run that is not known stands for its own."""
     chapter, summary, record = target.parent.name, pages.summary_of(target), pages.record_of(target)
     unknown = [summary.relative_to(root).as_posix()]
-    if chapter not in released_checksums() and "read" not in record:
+    edited = pages.whole_summary(target).get("provenance", {}).get("edited")
+    released = chapter in released_checksums() and not edited
+    if not released and "read" not in record:
         return unknown
     try:
         entry = entry_of(target)
@@ -54,7 +56,7 @@ def _files_of(root: Path, target: Path) -> list[str]:
         if path.suffix != ".py" and not (is_installed(path) or (root / path).is_dir())
         if not (root / path).is_relative_to(entry.model)
         # What the book's own chapters read elsewhere belongs to the system.
-        if not (chapter in released_checksums() and path.is_absolute())
+        if not (released and path.is_absolute())
     ]
     return list(dict.fromkeys([*named, *data]))
 

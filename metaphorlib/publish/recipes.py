@@ -60,15 +60,21 @@ def command(file: Path) -> str:
     reading = {name: given[name] for name in ("limit", "encoding", "verbatim") if given.get(name)}
     words += [_flag(name, value) for name, value in (given["options"] | reading).items()]
     for name, value in given["parameters"].items():
-        words += ["-p", name, ",".join(value) if isinstance(value, list) else str(value)]
+        # The book's chapters take a list with commas, and a user's takes it as Python writes it.
+        with_commas = isinstance(value, list) and file.parent.name in released_checksums()
+        words += ["-p", name, ",".join(map(str, value)) if with_commas else str(value)]
     return shlex.join(words)
 
 
 def script(file: Path) -> str:
     """Write `recipe.sh`: the command, after a check that the reader has chosen the run's server, if any."""
-    server = summaries.read(file)["provenance"].get("server")
+    known = summaries.read(file)["provenance"]
+    server = known.get("server")
     check = _SERVER_CHECK.format(server=shlex.quote(str(server))) if server else ""
-    return f"#!/bin/sh\n# Repeats the run {file.stem}, in the book's folder.\n{check}{command(file)}\n"
+    about = f"# Repeats the run {file.stem}, in the book's folder.\n"
+    if "method" in known:
+        about += "# The chapter's notebook must have the cells of method.py. Other cells give another id.\n"
+    return f"#!/bin/sh\n{about}{check}{command(file)}\n"
 
 
 def _flag(option: str, value: Any) -> str:

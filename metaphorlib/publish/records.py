@@ -1,4 +1,4 @@
-"""A finished run's trials, kept for `compare` and `export`.
+"""A finished run's trials and statistics, kept for `compare` and `export`.
 
 They quote the stimuli, so they go into the cache and not beside the summary. If the cache lacks them,
 they are made again from the model's cached outputs, or from the library's stored numbers.
@@ -6,7 +6,7 @@ they are made again from the model's cached outputs, or from the library's store
 
 import json
 import sys
-from ast import literal_eval
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,8 +21,8 @@ from metaphorlib.paths import project_root
 from metaphorlib.publish.recipes import command, recipe
 from metaphorlib.studies import migrations, summaries
 from metaphorlib.studies.method import Method, method_of, released_checksums
-from metaphorlib.studies.notebooks import Notebook, packaged
-from metaphorlib.studies.run import Run
+from metaphorlib.studies.notebooks import packaged
+from metaphorlib.studies.run import Run, summarise
 from metaphorlib.studies.sources import STORED_PREFIX
 
 # The columns of items that a model is shown, or judged by.
@@ -31,16 +31,17 @@ _STIMULI = "^(preceding|sentence|critical|question|text|correct|statement|option
 
 @dataclass(frozen=True)
 class Record:
-    """A run's summary file, its trials, and the method that made them, whatever its notebook now says.
+    """What a run gave, by the method that made it, whatever its notebook now says.
 
-    `stimuli` has a checksum of each set's text, by data and set. `given` names the columns of its corpora.
+    `file` is its saved summary. `outcomes` has the rows of `outcomes_of`, with their `data` and a checksum of
+    their set's `stimuli`. `cells` are its method cells, if they are known.
     """
 
     file: Path
     trials: pd.DataFrame
-    stimuli: dict[str, dict[str, str]]
-    method: Method
-    given: list[str]
+    summary: pd.DataFrame
+    outcomes: pd.DataFrame
+    cells: Sequence[str] = ()
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -48,24 +49,18 @@ class Record:
 
 
 def keep(run: Run) -> None:
-    """Do a run, save its summary and keep its trials."""
+    """Do a run, save its summary, and keep its record."""
     trials = run.trials()
+    summary = run.summarise(trials)
+    _refuse_unrepeatable(run, trials, summary)
     # The notes on a user's file were printed as it was read.
     published = [(one.title, note) for one in run.corpora if one.origin == "published" for note in one.notes]
     for title, note in [*published, *run.notes(trials)]:
         print(f"Note on {title}: {note}", file=sys.stderr)
-    run.save(run.summarise(trials))
-    # As text, since the cache refuses NaN. Python writes a float with every digit.
-    columns = trials.astype(object).where(trials.notna(), None).to_dict("list")
-    kept = {
-        "rows": json.dumps(columns, default=lambda one: one.tolist() if hasattr(one, "tolist") else str(one)),
-        "types": trials.dtypes.astype(str).to_dict(),
-        "stimuli": _stimuli(run.corpora),
-        "given": _columns(run.corpora),
-        "counted_once": True,
-    }
-    if notebook := run.method.notebook:
-        kept["notebook"] = [repr(notebook.defaults), notebook.method]
+    kept = _packed(trials) | {"summary": _packed(summary), "cells": _cells_of(run), "counted_once": True}
+    if run.corpora:
+        kept["outcomes"] = _packed(_outcomes_of(run, trials))
+    run.save(summary)
     OutputCache().put("", {_key(run.id): kept})
 
 
@@ -93,23 +88,33 @@ def find(name: str) -> Record:
     )
 
 
+def _refuse_unrepeatable(run: Run, trials: pd.DataFrame, summary: pd.DataFrame) -> None:
+    """Do a user's method again. The page does so too, and must not show other numbers than are saved."""
+    known = run.provenance()
+    # A server would be asked again for any answer that it failed to give.
+    if "method" in known and "server" not in known:
+        again = run.trials()
+        if not (again.equals(trials) and run.summarise(again).equals(summary)):
+            raise MetaphorlibError(
+                f"The method of {run.chapter} gives other results each time. Give a seed to whatever is "
+                "random in it, such as a shuffle or a bootstrap."
+            )
+
+
 def _from_kept_trials(file: Path) -> Record | None:
     kept = OutputCache().get([_key(file.stem)]).get(_key(file.stem))
-    if not kept:
+    if kept and "summary" in kept:
+        tables = [_unpacked(table) for table in (kept, kept["summary"], kept["outcomes"])]
+        return Record(file, tables[0], tables[1], tables[2], kept["cells"])
+    # An earlier release kept only the trials, and only of the library's own chapters.
+    if not kept or not (method := _method_behind(file)):
         return None
-    chapter, known = file.parent.name, summaries.read(file)["provenance"]
-    if "notebook" in kept:
-        defaults, cells = kept["notebook"]
-        notebook = Notebook(project_root() / "notebooks" / f"{chapter}.py", {}, literal_eval(defaults), cells)
-        method: Method | None = method_of(chapter, known["parameters"], notebook)
-    else:
-        method = _method_behind(file)
-    if not method:
-        return None
-    trials = pd.DataFrame(json.loads(kept["rows"])).astype(kept["types"])
+    trials = _unpacked(kept)
     if not kept.get("counted_once"):
-        trials = migrations.without_repeats(trials, known["data"], kept["stimuli"])
-    return Record(file, trials, kept["stimuli"], method, kept.get("given", []))
+        trials = migrations.without_repeats(
+            trials, summaries.read(file)["provenance"]["data"], kept["stimuli"]
+        )
+    return Record(file, trials, summarise(method, trials), _outcomes(method, trials, kept["stimuli"]))
 
 
 def _from_cached_outputs(file: Path) -> Record | None:
@@ -145,11 +150,46 @@ def _method_behind(file: Path) -> Method | None:
 
 
 def _record_of(run: Run, file: Path) -> Record:
-    return Record(file, run.trials(), _stimuli(run.corpora), run.method, _columns(run.corpora))
+    trials = run.trials()
+    return Record(file, trials, run.summarise(trials), _outcomes_of(run, trials), _cells_of(run))
 
 
-def _columns(corpora: list[Corpus]) -> list[str]:
-    return [str(name) for corpus in corpora for name in (*corpus.items, *corpus.extra)]
+def _cells_of(run: Run) -> list[str]:
+    """Return a run's parameters and method as the cells of a script, unless the library has them."""
+    notebook = run.method.notebook
+    if not notebook or "method" not in run.provenance():
+        return []
+    values = "".join(f"{name} = {value!r}\n" for name, value in notebook.defaults.items())
+    return [
+        f'# %% tags=["parameters"]\n{values}',
+        *(f'# %% tags=["method"]\n{cell}\n' for cell in notebook.method),
+    ]
+
+
+def _outcomes_of(run: Run, trials: pd.DataFrame) -> pd.DataFrame:
+    given = [str(name) for corpus in run.corpora for name in (*corpus.items, *corpus.extra)]
+    return _outcomes(run.method, trials, _stimuli(run.corpora), given)
+
+
+def _outcomes(
+    method: Method, trials: pd.DataFrame, stimuli: dict[str, dict[str, str]], given: Sequence[str] = ()
+) -> pd.DataFrame:
+    parts = []
+    for name, own in trials.groupby("data", sort=False):
+        rows = method.outcomes(own, given)[["set", "measure", "group", "value"]].dropna(subset="value")
+        parts.append(rows.assign(data=name, stimuli=rows["set"].map(stimuli[name])))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _packed(table: pd.DataFrame) -> dict[str, Any]:
+    # As text, since the cache refuses NaN. Python writes a float with every digit.
+    columns = table.astype(object).where(table.notna(), None).to_dict("list")
+    rows = json.dumps(columns, default=lambda one: one.tolist() if hasattr(one, "tolist") else str(one))
+    return {"rows": rows, "types": table.dtypes.astype(str).to_dict()}
+
+
+def _unpacked(packed: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(json.loads(packed["rows"])).astype(packed["types"])
 
 
 def _stimuli(corpora: list[Corpus]) -> dict[str, dict[str, str]]:

@@ -10,7 +10,6 @@ import dis
 import inspect
 import linecache
 import re
-import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
@@ -19,8 +18,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from metaphorlib.models.cache import key_of
-from metaphorlib.paths import PACKAGE, project_root
-from metaphorlib.studies.versions import fingerprint, is_installed
+from metaphorlib.paths import PACKAGE, module_folders
+from metaphorlib.studies.versions import fingerprint
 
 _PLAIN = str | bytes | int | float | None
 
@@ -44,6 +43,8 @@ class Reach:
         """Return a value as lists and text."""
         if isinstance(value, _PLAIN):
             return str(value) if isinstance(value, float) else repr(value)
+        if self._is_own(type(value)):
+            return self._definition(value)
         if isinstance(value, dict):
             return self._describe(list(value.items()))
         if isinstance(value, list | tuple | range):
@@ -69,14 +70,18 @@ class Reach:
             return value.__module__ == self._namespace.get("__name__")
         return callable(value) and getattr(inspect.unwrap(value), "__globals__", None) is self._namespace
 
-    def _definition(self, value: FunctionType | type) -> Any:
+    def _definition(self, value: Any) -> Any:
+        """Describe one of the notebook's own functions or classes, or an instance of such a class."""
         if id(value) in self._seen:
-            return value.__name__
+            return getattr(value, "__name__", "")
         self._seen.add(id(value))
         if isinstance(value, type):
             return self._describe([value.__bases__, dict(self._members(value))])
+        if not isinstance(value, FunctionType):
+            content = list(value) if isinstance(value, list | tuple) else None
+            return self._describe([type(value), getattr(value, "__dict__", None), content])
         used = {}
-        for name in sorted(set(_globals_read(value.__code__))):
+        for name in sorted(set(_names_in(value.__code__, "LOAD_GLOBAL"))):
             if name not in self._namespace:
                 self.undefined |= {name} - value.__builtins__.keys()
             elif name in self._parameters:
@@ -85,7 +90,8 @@ class Reach:
                 self.used[name] = used[name] = self._namespace[name]
         enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
         defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()) or None
-        return [_syntax_of(value.__code__), self._describe([used, enclosed, defaults])]
+        imported = filter(None, map(_own_module, _names_in(value.__code__, "IMPORT_NAME")))
+        return [_syntax_of(value.__code__), self._describe([used, enclosed, defaults]), *imported]
 
     def _members(self, cls: type) -> Iterator[tuple[str, Any]]:
         """Yield a class's methods and constants, and the defaults of its fields."""
@@ -101,13 +107,14 @@ class Reach:
             yield name, field.default
 
 
-def _globals_read(code: CodeType) -> Iterator[str]:
+def _names_in(code: CodeType, operation: str) -> Iterator[str]:
+    """Yield the names that a function, or one within it, gives to this operation of the byte code."""
     for instruction in dis.get_instructions(code):
-        if instruction.opname == "LOAD_GLOBAL":
+        if instruction.opname == operation:
             yield instruction.argval
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _globals_read(constant)
+            yield from _names_in(constant, operation)
 
 
 def _syntax_of(code: CodeType) -> Any:
@@ -151,9 +158,18 @@ def _imported_or_opaque(value: Any) -> Any:
         with suppress(Exception):  # Not every object can be pickled.
             return joblib.hash(value)
         return type(value).__name__
-    module = value if inspect.ismodule(value) else sys.modules.get(getattr(value, "__module__", ""))
-    file = Path(getattr(module, "__file__", None) or PACKAGE)
-    libraries = file.is_relative_to(PACKAGE) or file.is_relative_to(Path(ast.__file__).parent)
-    if file.is_relative_to(project_root()) and not (libraries or is_installed(file)):
-        return [name, fingerprint(file)]
-    return name
+    home = vars(value) if inspect.ismodule(value) else getattr(value, "__globals__", {})
+    if "__cells__" in home:  # It comes from another notebook's method.
+        return [name, _tree(ast.parse("\n".join(home["__cells__"])))]
+    own = _own_module(name if inspect.ismodule(value) else str(getattr(value, "__module__", "")))
+    return [name, own] if own else name
+
+
+def _own_module(name: str) -> str | None:
+    """Return the fingerprint of a module's file, if it is one of the user's."""
+    for folder in module_folders():
+        path = folder.joinpath(*name.split("."))
+        for file in (Path(f"{path}.py"), path / "__init__.py"):
+            if file.is_file() and not file.is_relative_to(PACKAGE):
+                return fingerprint(file)
+    return None

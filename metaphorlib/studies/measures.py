@@ -17,15 +17,18 @@ from metaphorlib.stats.estimates import LEVEL, Estimate
 SUMMARY_COLUMNS = ["method", "group", "measure", "value", "low", "high", "p", "n", "level"]
 
 
-def summary_of(rows: Iterable[tuple[str, str, str, Estimate]]) -> pd.DataFrame:
-    """Make a summary from (method, group, measure, estimate) rows.
+def summary_of(rows: Iterable[tuple[str, str, str, Estimate | float]]) -> pd.DataFrame:
+    """Make a summary from (method, group, measure, estimate) rows. A plain number will do as an estimate.
 
     `method` is the way of measuring, such as perplexity or forced. `group` is a class, a comparison or a
     condition, or "all". `value` has the interval `low` to `high` and the p-value `p`, each NaN where it
     does not apply, and rests on `n` units. Shares run from 0 to 1. `level` is the interval's level: 0.95,
     or more if the row is corrected for several comparisons.
     """
-    table = [(*names, *estimate, estimate.level) for *names, estimate in rows]
+    table = []
+    for *names, value in rows:
+        estimate = value if isinstance(value, Estimate) else Estimate(float(value))
+        table.append((*names, *estimate, estimate.level))
     return pd.DataFrame(table, columns=SUMMARY_COLUMNS)
 
 
@@ -46,6 +49,8 @@ def completed_summary(summary: Any, chapter: str) -> pd.DataFrame:
 def plain_outcomes(trials: pd.DataFrame, given: Iterable[str]) -> pd.DataFrame:
     """Take as outcomes the columns of numbers that were not `given`, by `label` if the trials have one."""
     added = [name for name in trials.select_dtypes(["number", "bool"]) if name not in given]
+    if "method" in given:
+        trials = trials.drop(columns="method", errors="ignore")
     grouped = trials.assign(_group=trials["label"].astype(str) if "label" in trials else "all")
     parts = [outcomes_of(grouped, str(name), name, "_group") for name in added]
     return pd.concat(parts) if parts else pd.DataFrame(columns=["set", "measure", "group", "value"])
@@ -53,7 +58,7 @@ def plain_outcomes(trials: pd.DataFrame, given: Iterable[str]) -> pd.DataFrame:
 
 def outcomes_of(trials: pd.DataFrame, measure: str, value: str, group: str) -> pd.DataFrame:
     """Return what two runs are compared on: each trial's `set`, `measure`, `group` and `value`."""
-    names = f"{measure} (" + trials["method"] + ")" if "method" in trials else measure
+    names = f"{measure} (" + trials["method"].astype(str) + ")" if "method" in trials else measure
     return trials[["set"]].assign(measure=names, group=trials[group], value=trials[value].astype(float))
 
 

@@ -6,7 +6,7 @@ import math
 import sys
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -17,7 +17,7 @@ from metaphorlib.corpora.corpus import Corpus, Kind
 from metaphorlib.errors import MetaphorlibError
 from metaphorlib.models.base import Ability, Model
 from metaphorlib.models.cache import key_of
-from metaphorlib.paths import DATA, project_root
+from metaphorlib.paths import DATA, module_folders, project_root
 from metaphorlib.studies.checksums import Reach
 from metaphorlib.studies.measures import completed_summary, plain_outcomes
 from metaphorlib.studies.notebooks import Notebook, find_notebook, packaged
@@ -29,6 +29,8 @@ RELEASED = DATA / "methods.toml"
 
 _MAKE_TRIALS = ("Parameters", "materials", "trials", "restore")
 _FUNCTIONS = (*_MAKE_TRIALS, "recorded_trials", "summarise", "outcomes", "notes")
+# An argument that has a default keeps it, unless it has one of these names.
+_OFFERED = ("parameters", "encoding", "trials")
 
 
 @dataclass(frozen=True)
@@ -86,10 +88,17 @@ class Method:
     """The functions of a chapter's method, and the checksum by which an edit is known.
 
     `namespace` has the names that the method cells define. `notebook` is their file, if there is one.
+    `given` has the parameters with which the cells were loaded from that file, and is None in a kernel.
     """
 
-    def __init__(self, name: str, namespace: dict[str, Any], notebook: Notebook | None) -> None:
-        self.name, self.notebook, self._namespace = name, notebook, namespace
+    def __init__(
+        self,
+        name: str,
+        namespace: dict[str, Any],
+        notebook: Notebook | None,
+        given: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.name, self.notebook, self._namespace, self._given = name, notebook, namespace, given
         self._functions = _functions_in(namespace, name)
         defaults = notebook.defaults if notebook else {}
         self.study: Study = namespace.get("STUDY", Study())
@@ -116,6 +125,12 @@ class Method:
         """Tell whether the "whole" method, or the part that makes "trials", is as the library has it."""
         return self.checksums[part] == released_checksums().get(self.name, {}).get(part)
 
+    def restarted(self) -> "Method":
+        """Load the method again, so that a random generator in its cells starts as it does on the page."""
+        if self._given is None or self.is_released():
+            return self
+        return method_of(self.name, self._given, self.notebook)
+
     def parameters_now(self) -> dict[str, Any]:
         """Return the values that the chapter's own parameters have among the notebook's variables."""
         return {
@@ -140,7 +155,9 @@ class Method:
 
     def trials(self, model: Model, corpus: Corpus, parameters: Parameters, **materials: Any) -> pd.DataFrame:
         """Put one corpus to a live model."""
-        trials = self._call("trials", model, corpus, parameters, **materials)
+        # The method may well add columns to the items, which must not change the run's own.
+        copy = replace(corpus, items=corpus.items.copy())
+        trials = self._call("trials", model, copy, parameters, **materials)
         if not isinstance(trials, pd.DataFrame) or "set" not in trials or "data" in trials:
             raise MetaphorlibError(
                 f"`trials` in {self.name} must return a DataFrame with a column `set` and none named `data`."
@@ -157,7 +174,7 @@ class Method:
 
     def summarise(self, trials: pd.DataFrame) -> pd.DataFrame:
         """Summarise one corpus's trials."""
-        return completed_summary(self._call("summarise", trials), self.name)
+        return completed_summary(self._call("summarise", trials.copy()), self.name)
 
     def outcomes(self, trials: pd.DataFrame, given: Iterable[str] = ()) -> pd.DataFrame:
         """Return what two runs are compared on, in the trials of a corpus that has the columns `given`."""
@@ -173,7 +190,11 @@ class Method:
         """Call a function if the method has it, with as many of the arguments as it takes."""
         if name not in self._functions:
             return None
-        taken = inspect.signature(self._functions[name]).parameters.keys() - materials.keys()
+        taken = [
+            one
+            for one in inspect.signature(self._functions[name]).parameters.values()
+            if one.name not in materials and (one.default is one.empty or one.name in _OFFERED)
+        ]
         return self._functions[name](*arguments[: len(taken)], **materials)
 
     def _reach_of(self, names: Iterable[str], *more: Any) -> Reach:
@@ -198,20 +219,23 @@ def method_of(name: str, given: Mapping[str, Any] | None = None, notebook: Noteb
         raise MetaphorlibError(
             f"{notebook.file.name} needs a cell that is tagged `parameters` and sets `model`."
         )
-    own = parameters_in(notebook.defaults)
-    values = own.checked(
-        {name: value for name, value in (given or {}).items() if name in own.model_fields}, ""
-    )
-    return Method(name, vars(module_of(notebook, dict(values))), notebook)
+    if computed := set(notebook.computed) - {"model", "save"}:
+        raise MetaphorlibError(
+            f"The parameter {min(computed)} in {notebook.file.name} must be a plain value, such as 0.5 or "
+            '"word", because commands read it without running the cell.'
+        )
+    own, given = parameters_in(notebook.defaults), given or {}
+    values = own.checked({name: given[name] for name in own.model_fields if name in given}, "parameter")
+    return Method(name, vars(module_of(notebook, dict(values))), notebook, given)
 
 
 def module_of(notebook: Notebook, values: Mapping[str, Any]) -> ModuleType:
     """Run a notebook's method cells in a new module, in which these names are already set."""
     module = ModuleType(f"notebook_{notebook.file.stem}")
-    vars(module).update(values)
+    vars(module).update(values, __cells__=notebook.method)
     # A user's own modules are found, but last, as they are when the page is made.
-    if notebook.file.is_relative_to(root := project_root()) and str(root) not in sys.path:
-        sys.path.append(str(root))
+    if notebook.file.is_relative_to(project_root()):
+        sys.path += [str(folder) for folder in module_folders() if str(folder) not in sys.path]
     for number, source in enumerate(notebook.method, start=1):
         # Tracebacks and checksums look the source up under this name.
         name = f"{notebook.file.name}, method cell {number} ({key_of(source)[:6]})"

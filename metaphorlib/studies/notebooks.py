@@ -2,7 +2,6 @@
 
 import ast
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -20,13 +19,15 @@ class Notebook:
     """What the library needs of a notebook in order to run its study without making its page.
 
     `header` has the settings under `jupyter:`, `defaults` has the values in the cell that is tagged
-    `parameters`, and `method` has the code of each cell that is tagged `method`.
+    `parameters`, and `method` has the code of each cell that is tagged `method`. The parameters in `computed`
+    are not plain values, and their defaults are given as None.
     """
 
     file: Path
     header: dict[str, Any]
     defaults: dict[str, Any]
     method: tuple[str, ...]
+    computed: tuple[str, ...] = ()
 
     @property
     def is_chapter(self) -> bool:
@@ -109,24 +110,18 @@ def _parsed(file: Path, content: bytes) -> Notebook:
     notebook = read_cells(file)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     defaults: dict[str, Any] = {}
-    for cell in code:
-        if "parameters" in tags_of(cell):
-            defaults |= _values_in(cell.source, file)
-    method = tuple(cell.source for cell in code if "method" in tags_of(cell))
-    return Notebook(file, dict(notebook.metadata), defaults, method)
-
-
-def _values_in(source: str, file: Path) -> dict[str, Any]:
-    """Return the values that a `parameters` cell sets. One that is computed is None."""
+    computed = []
     try:
-        found = assignments(source)
+        settings = assignments("\n".join(cell.source for cell in code if "parameters" in tags_of(cell)))
     except SyntaxError as error:
         raise MetaphorlibError(
             f"The `parameters` cell of {file.name} must be plain Python: {error}"
         ) from None
-    values: dict[str, Any] = {}
-    for name, expression in found:
-        values[name] = None
-        with suppress(ValueError):
-            values[name] = ast.literal_eval(expression)
-    return values
+    for name, expression in settings:
+        try:
+            defaults[name] = ast.literal_eval(expression)
+        except ValueError:
+            defaults[name] = None
+            computed.append(name)
+    method = tuple(cell.source for cell in code if "method" in tags_of(cell))
+    return Notebook(file, dict(notebook.metadata), defaults, method, tuple(computed))

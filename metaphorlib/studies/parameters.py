@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import create_model
 
+from metaphorlib.errors import MetaphorlibError
 from metaphorlib.settings import Settings
 
 # The parameters that every chapter may have. Any others are the chapter's own.
@@ -34,7 +35,7 @@ class Parameters(Settings):
 class _FromCell(Parameters):
     def files(self) -> list[str]:
         """List the values that name a file, since its content may change the results."""
-        return files_in(self.changed().values())
+        return files_in(dict(self).values())
 
     @classmethod
     def checked(cls, values: Mapping[str, Any], what: str) -> Any:
@@ -45,6 +46,8 @@ class _FromCell(Parameters):
             if field and isinstance(value, str) and not isinstance(field.default, str):
                 with suppress(ValueError, SyntaxError):
                     typed[name] = ast.literal_eval(value.title() if value in ("true", "false") else value)
+                if isinstance(field.default, list | tuple | dict) and isinstance(typed[name], str):
+                    raise MetaphorlibError(f'Write {name} as in the notebook, such as "{field.default!r}".')
         return super().checked(typed, what)
 
 

@@ -112,7 +112,11 @@ class Run:
 
         The run takes its model, data and parameters from the notebook's variables of those names. It uses
         the method as the cells above have just defined it, whether or not the notebook has been saved.
+        In a book's `notebooks/`, the file's name takes the place of `chapter`, so a copy is a new chapter.
         """
+        file = Path(names.get("__session__", ""))
+        if file.parent.name == "notebooks" and notebook_file(project_root(), file.stem):
+            chapter = file.stem
         # A notebook that was downloaded from someone's book has no file here.
         known = notebook_file(project_root(), chapter) or notebook_file(SOURCES, chapter)
         notebook = find_notebook(chapter) if known else None
@@ -175,7 +179,7 @@ class Run:
     def trials(self) -> pd.DataFrame:
         """Return the trials on every corpus, which the column `data` names, with a file's other columns."""
         self.method.check_unchanged()
-        source = self.source
+        self.method, source = self.method.restarted(), self.source
         work = partial(self._trials, source, self.corpora)
         self._own_trials = source.model.continue_on_error(work) if isinstance(source, Live) else work()
         return self._own_trials.copy()

@@ -1,7 +1,9 @@
 """A chapter's method cells: what counts as an edit, and what follows from one."""
 
 import json
+import shlex
 import shutil
+import sys
 from contextlib import chdir
 from pathlib import Path
 
@@ -14,9 +16,13 @@ from support.command import executed, in_process, small_book, table
 
 import metaphorlib as ml
 from metaphorlib.paths import DATA, SOURCES
+from metaphorlib.publish.book import build
+from metaphorlib.publish.edition import Planner
+from metaphorlib.publish.privacy import private_runs
 from metaphorlib.studies.method import method_of, released_checksums
 
 MODEL = "distilbert/distilgpt2"
+CLASSES = ("literal", "metaphor")
 NOTEBOOK = """\
 # %% tags=["parameters"]
 model = "distilbert/distilgpt2"
@@ -25,6 +31,7 @@ scale = 1
 
 # %% tags=["method"]
 import re
+from dataclasses import dataclass
 from functools import cache
 
 import pandas as pd
@@ -33,16 +40,21 @@ LIMITS = {"least": 2}
 WORD = re.compile("[a-z]+")
 
 
+@dataclass
 class Counter:
+    weight: int = 1
     start = 0
 
     def count(self, text):
-        return self.start + len(WORD.findall(text))
+        return self.start + self.weight * len(WORD.findall(text))
+
+
+COUNTER = Counter()
 
 
 @cache
 def words(text, more=0):
-    return Counter().count(text) + more
+    return COUNTER.count(text) + more
 
 
 def trials(model, corpus):
@@ -92,6 +104,8 @@ def test_the_listed_checksums_are_those_of_the_notebooks(chapter):
         ("start = 0", "start = 1", True),
         ("self.start +", "self.start -", True),
         ("more=0", "more=1", True),
+        ("self.weight *", "self.weight +", True),
+        ("weight: int = 1", "weight: int = 2", True),
         (">=", ">", True),
         ("scale = 1", "scale = 2", True),
         ("\nWORD", '\nLIMITS["least"] += 1\nWORD', True),
@@ -136,15 +150,41 @@ def test_an_edit_that_is_not_saved_counts_and_outdates_the_run_that_was_made_bef
         again.trials()
 
 
-def test_an_edit_to_a_module_of_the_users_gives_a_new_id(mine, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    mine("import re\n", "from my_patterns import re\nfrom my_patterns import len\n")
+@pytest.mark.parametrize(
+    ("old", "new", "file"),
+    [
+        ("import re\n", "import re\nfrom my_first import len\n", "my_first.py"),
+        ("    long = ", "    from my_second import len\n    long = ", "notebooks/my_second.py"),
+        ("import re\n", "import re, metaphorlib\nlen = metaphorlib.load_method('b').len\n", "notebooks/b.py"),
+        ("scale = 1", "scale = 1\nnorms = 'norms.txt'", "norms.txt"),
+    ],
+)
+def test_an_edit_to_a_file_that_the_method_names_gives_a_new_id(mine, tmp_path, monkeypatch, old, new, file):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    mine(old, new)
     ids = set()
-    for ending in ("", " - 1"):
-        code = f"import builtins, re\n\ndef len(things):\n    return builtins.len(things){ending}\n"
-        (tmp_path / "my_patterns.py").write_text(code)
+    for number in (1, 22):
+        (tmp_path / file).write_text(f'# %% tags=["method"]\ndef len(things):\n    return {number}\n')
         ids.add(ml.Run("mine", MODEL).id)
     assert len(ids) == 2
+
+
+def test_a_files_other_columns_follow_trials_that_are_sorted_or_changed_in_place(mine, tmp_path):
+    rows = [f"{n},{label},A {label} is {'very ' * n}odd.,{label} {n}" for n in (3, 1, 2) for label in CLASSES]
+    (tmp_path / "mine.csv").write_text("\n".join(["set,label,sentence,tag", *rows]))
+    old = 'return corpus.items.assign(words=scale * corpus.items["sentence"].map(words))'
+    new = 'corpus.items["sentence"] += "!"\n    return corpus.items.sort_values("sentence")'
+    for code in (new, f'{old}.sort_values("words")[1:]'):
+        mine(old, code)
+        run = ml.Run("mine", MODEL, data="mine.csv")
+        results = run.trials()
+        assert list(results["tag"]) == list(results["label"] + " " + results["set"])
+        assert run.trials().equals(results)
+
+
+def test_an_argument_with_a_default_keeps_it(mine):
+    mine("def trials(model, corpus):\n", "def trials(model, corpus, odd=False):\n    assert odd is False\n")
+    assert len(ml.Run("mine", MODEL, limit=1).trials()) == 3
 
 
 @pytest.mark.parametrize(
@@ -157,6 +197,7 @@ def test_an_edit_to_a_module_of_the_users_gives_a_new_id(mine, tmp_path, monkeyp
         ('"value":', '"lwo": [0], "value":', "Unknown column in the summary of mine: 'lwo'"),
         ("return corpus.items.assign", "return corpus.items[[]].assign", "with a column `set`"),
         ('data = "starter-two-term"', "data = None", "mine has no data"),
+        ("scale = 1", "scale = 1 / 3", "The parameter scale in mine.py must be a plain value"),
     ],
 )
 def test_a_mistake_in_a_method_is_named(mine, old, new, message):
@@ -247,6 +288,76 @@ def test_the_manuals_chapter_is_one_notebook_and_a_table(tmp_path):
     )
     with chdir(book):
         assert set(ml.load_results("word_order")["run"]) == {first, second}
+
+
+RANDOM = """\
+# %% tags=["parameters"]
+model = ""
+data = "starter-two-term"
+limit = 4
+words = ["a"]
+
+# %% tags=["method"]
+import numpy as np
+import pandas as pd
+
+import metaphorlib as ml
+
+rng = np.random.default_rng(0)
+
+
+def trials(model, corpus):
+    items = corpus.items.assign(v=rng.random(len(corpus.items)))
+    return items.assign(third=pd.qcut(items["v"], 3, labels=["low", "middle", "high"]))
+
+
+def summarise(trials):
+    rows = [("r", trials["third"].cat.codes.corr(trials["v"])), ("words", len(words))]
+    rows.append(("mean", trials["v"].mean()))
+    return ml.summary_of(("", 1, *row) for row in rows)
+
+
+# %%
+run = ml.Run.in_notebook("another_name", globals())
+print(run.id, run.summarise(run.trials())["value"].round(5).tolist())
+"""
+
+
+def test_the_page_the_export_and_the_recipe_agree_and_a_failing_method_stops_no_other(tmp_path):
+    versions = {
+        "seeded": ("", ""),
+        "unseeded": ("rng(0)", "rng()"),
+        "broken": ('trials["v"].mean', "trials.oops"),
+    }
+    study = (
+        f'[[run]]\nmodel = "{MODEL}"\nchapters = {list(versions)}\nparameters = {{ words = ["a", "b"] }}\n'
+    )
+    book = small_book(tmp_path, study)
+    for name, edit in versions.items():
+        (book / "notebooks" / f"{name}.py").write_text(RANDOM.replace(*edit))
+    with chdir(book), pytest.raises(ml.MetaphorlibError) as failed:
+        (planner := Planner()).add_study(book / "study.toml", full=False)
+        build(book, planner.finish(), lambda root, _: root)
+    assert "unseeded gives other results each time" in str(failed.value) and "oops" in str(failed.value)
+
+    ((name, page),) = executed(book).items()
+    values = exported(book, name)["value"].round(5).tolist()
+    assert f"{name} {values}" in page and values[0] > 0.8 and values[1] == 2
+    assert values[2] == round(np.random.default_rng(0).random(12).mean(), 5)
+    command = shlex.split((book / "out" / name / "recipe.sh").read_text().splitlines()[-1])
+    assert in_process(*command[1:], "--no-site", cwd=book).stdout.strip() == name
+
+
+def test_a_public_build_leaves_out_an_edited_method_that_may_read_the_users_files(tmp_path):
+    book = small_book(tmp_path)
+    plain = run_in(book, "beyond_association", "--limit", 3)
+    source = book / "notebooks" / "beyond_association.py"
+    source.write_text(
+        source.read_text().replace("    rows = []\n", "    rows = [] * len(open('_toc.yml').read())\n")
+    )
+    edited = run_in(book, "beyond_association", "--limit", 3)
+    with chdir(book):
+        assert [page.stem for page in private_runs(book, [])] == [edited] != [plain]
 
 
 def test_a_chapter_with_no_method_makes_its_page_and_claims_no_summary(tmp_path):
