@@ -79,9 +79,10 @@ def design_of(corpus: ml.Corpus) -> pd.DataFrame:
     return design
 
 
-def trials(model: ml.Model, corpus: ml.Corpus) -> pd.DataFrame:
+def trials(model: ml.Model, corpus: ml.Corpus, design: pd.DataFrame) -> pd.DataFrame:
     """Add the `surprisal` of each sentence, or of its marked word, to the design."""
-    design = design_of(corpus)
+    # The live check of stored numbers scores only a few of the design's sets.
+    design = design[design["set"].isin(corpus.items["set"])].reset_index(drop=True)
     return design.join(ml.studies.measure_surprisal(model, corpus, design, from_start=True)["surprisal"])
 
 
@@ -126,9 +127,9 @@ def compare_labels(novel: pd.DataFrame, conventional: pd.DataFrame) -> dict[str,
 
 
 # %% tags=["method"]
-def materials(corpus: ml.Corpus) -> None:
-    """Refuse data that do not fit, before any model is loaded."""
-    design_of(corpus)
+def materials(corpus: ml.Corpus) -> dict[str, pd.DataFrame]:
+    """Make the design for `trials`, so that data which do not fit are refused before any model is loaded."""
+    return {"design": design_of(corpus)}
 
 
 def notes(model: ml.Model, corpus: ml.Corpus, parameters: object, trials: pd.DataFrame | None) -> list[str]:

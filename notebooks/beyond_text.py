@@ -55,9 +55,10 @@ def design_of(corpus: ml.Corpus) -> pd.DataFrame:
     return design.assign(place=design.groupby("set").cumcount() + 1)
 
 
-def trials(model: ml.Model, corpus: ml.Corpus) -> pd.DataFrame:
+def trials(model: ml.Model, corpus: ml.Corpus, design: pd.DataFrame) -> pd.DataFrame:
     """Add each marked word's `surprisal` to the design."""
-    design = design_of(corpus)
+    # The live check of stored numbers scores only a few of the design's sets.
+    design = design[design["set"].isin(corpus.items["set"])].reset_index(drop=True)
     return design.join(ml.studies.measure_surprisal(model, corpus, design, from_start=True)["surprisal"])
 
 
@@ -152,9 +153,9 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 # %% tags=["method"]
-def materials(corpus: ml.Corpus) -> None:
-    """Refuse data that do not fit, before any model is loaded."""
-    design_of(corpus)
+def materials(corpus: ml.Corpus) -> dict[str, pd.DataFrame]:
+    """Make the design for `trials`, so that data which do not fit are refused before any model is loaded."""
+    return {"design": design_of(corpus)}
 
 
 def notes(model: ml.Model, corpus: ml.Corpus) -> list[str]:

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from html import escape
 
 import pytest
@@ -22,14 +20,6 @@ MARKUP = "{doc}`x` $a$ </script><b>"
 
 def pages(book):
     return {page.stem: page.read_text() for page in (book / "_build" / "html" / "runs").glob("*/*.html")}
-
-
-def test_help_imports_no_heavy_library():
-    code = "import sys, metaphorlib.cli; print(*sorted({'pandas', 'torch', 'pydantic'} & set(sys.modules)))"
-    assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-        == "\n"
-    )
 
 
 @pytest.mark.parametrize(

@@ -109,11 +109,10 @@ def _from_kept_trials(file: Path) -> Record | None:
     # An earlier release kept only the trials, and only of the library's own chapters.
     if not kept or not (method := _method_behind(file)):
         return None
-    trials = _unpacked(kept)
+    known = summaries.read(file)["provenance"]
+    trials = migrations.with_frequency_list(_unpacked(kept), known)
     if not kept.get("counted_once"):
-        trials = migrations.without_repeats(
-            trials, summaries.read(file)["provenance"]["data"], kept["stimuli"]
-        )
+        trials = migrations.without_repeats(trials, known["data"], kept["stimuli"])
     return Record(file, trials, summarise(method, trials), _outcomes(method, trials, kept["stimuli"]))
 
 

@@ -52,10 +52,8 @@ class Storage:
 
 @dataclass(frozen=True)
 class Study:
-    """The facts about a chapter's study, which a method cell may set as `STUDY`.
+    """The facts about a chapter's study, which a method cell may set as `STUDY`. Each is optional.
 
-    Parameters
-    ----------
     kind
         The kind of `Corpus` that it reads. With None, a file's header decides.
     needs

@@ -41,6 +41,13 @@ def implied_scoring(provenance: dict[str, Any], scores_text: bool) -> dict[str, 
     return {corpus["name"]: held for corpus in provenance["data"]}
 
 
+def with_frequency_list(trials: pd.DataFrame, provenance: dict[str, Any]) -> pd.DataFrame:
+    """Name the list that word frequencies came from, in trials that have them and do not say."""
+    if "unlisted" not in trials or "frequency_list" in trials:
+        return trials
+    return trials.assign(frequency_list=provenance["parameters"].get("language", "en"))
+
+
 def without_repeats(
     trials: pd.DataFrame, corpora: list[dict[str, Any]], stimuli: dict[str, dict[str, str]]
 ) -> pd.DataFrame:

@@ -24,7 +24,16 @@ TOLERANCE = 1e-3
 
 _FOLDERS = {"published": "corpora", "starter": "starter"}
 _MODEL_FACTS = ("architecture", "revision", "precision", "device", "size", "context_length")
-_TAKE_TEXT = ("perplexity", "surprisal", "word_surprisal", "hidden_states", "generate", "forced_choice")
+# What only a live model has. Its `options` are the first thing that scoring asks for.
+_LIVE_ONLY = (
+    "options",
+    "perplexity",
+    "surprisal",
+    "word_surprisal",
+    "hidden_states",
+    "generate",
+    "forced_choice",
+)
 
 
 def load_model(name: str | os.PathLike[str], **options: Any) -> Any:
@@ -112,7 +121,7 @@ class Kept(Source):
         self.name, self.id = name, name.partition(":")[2]
 
     def __getattr__(self, name: str) -> Any:
-        if name in _TAKE_TEXT:
+        if name in _LIVE_ONLY:
             raise UnsupportedError(f"{self.name} has only earlier outputs, and takes no text. Use {self.id}.")
         raise AttributeError(name)
 

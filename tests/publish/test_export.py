@@ -21,6 +21,8 @@ from metaphorlib.publish import export as exporting
 from metaphorlib.publish import recipes, records
 from metaphorlib.publish.compare import compare
 from metaphorlib.publish.export import export, latex_table
+from metaphorlib.studies.method import method_of
+from metaphorlib.studies.run import summarise
 
 KEPT = Path(__file__).parents[1] / "formats" / "1-trials"
 CASES = Path(__file__).parents[1] / "cases"
@@ -50,6 +52,16 @@ def variant(name, run=CONTRAST, **facts):
     return replace(record, file=file)
 
 
+def with_trials(record, trials, run=CONTRAST):
+    """Return the record that these trials would have given."""
+    method, stimuli = (
+        method_of(record.file.parent.name),
+        json.loads(Path(f"{run}.json").read_bytes())["stimuli"],
+    )
+    outcomes = records._outcomes(method, trials, stimuli)
+    return replace(record, trials=trials, summary=summarise(method, trials), outcomes=outcomes)
+
+
 def snapshot(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
@@ -59,7 +71,7 @@ def test_long_labels_and_corrected_intervals_reach_the_table_and_the_figure(tmp_
     record = records.find(CONTRAST)
     literal, metaphor = (record.trials[record.trials["baseline"] == flag] for flag in (True, False))
     parts = [literal.assign(label=base), *(metaphor.assign(label=one) for one in [*labels, "größer"])]
-    export(replace(record, trials=pd.concat(parts, ignore_index=True)), tmp_path)
+    export(with_trials(record, pd.concat(parts, ignore_index=True)), tmp_path)
 
     texts = [
         " ".join(one.itertext())
@@ -104,10 +116,10 @@ def test_a_failed_export_does_not_block_its_retry(no_figures, tmp_path, monkeypa
             raise OSError("No space left on device")
         write_atomically(path, content)
 
-    export(replace(record, trials=record.trials[:8]), folder := tmp_path / "paper")
+    export(with_trials(record, record.trials[:8]), folder := tmp_path / "paper")
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
         patch.setattr(exporting, "write_atomically", write)
-        export(replace(record, trials=record.trials[:12]), folder)
+        export(with_trials(record, record.trials[:12]), folder)
     export(record, folder)
     assert len(pd.read_csv(folder / "trials.csv")) == 16
 
@@ -115,7 +127,7 @@ def test_a_failed_export_does_not_block_its_retry(no_figures, tmp_path, monkeypa
 def test_compare_counts_a_repeated_set_once_and_corrects_for_its_rows():
     first, kept = records.find(CONTRAST), json.loads(Path(f"{CONTRAST}.json").read_bytes())
     repeated = pd.DataFrame(json.loads(kept["rows"]))
-    second = replace(first, trials=repeated.assign(surprisal=repeated["surprisal"] ** 1.1))
+    second = with_trials(first, repeated.assign(frequency_list="en", surprisal=repeated["surprisal"] ** 1.1))
     bits = first.trials.query("baseline")["surprisal"]
     test = stats.ttest_rel(bits**1.1, bits)
     found = compare(second, first)
@@ -131,9 +143,11 @@ def test_a_forced_choice_that_could_not_be_read_is_missing(no_figures, tmp_path)
     unread.loc[
         (trials["method"] == "forced") & (trials["item"] == trials["item"][0]), ["chosen", "correct"]
     ] = None, False
-    found = compare(replace(record, trials=unread), replace(record, trials=trials)).set_index("measure")
+    found = compare(with_trials(record, unread, CHOICE), with_trials(record, trials, CHOICE)).set_index(
+        "measure"
+    )
     assert list(found.loc["accuracy (forced)", ["first", "difference", "n"]]) == [1, 0, 3]
-    export(replace(record, trials=unread), tmp_path)
+    export(with_trials(record, unread, CHOICE), tmp_path)
     summary = pd.read_csv(tmp_path / "summary.csv").set_index(["method", "measure", "group"])
     assert summary["value"]["forced", "accuracy", "all"] == 1
 
@@ -167,7 +181,7 @@ WITHIN_WORD = MASKED | {"scoring": {"repeated-pairs.csv": {"masking": "within-wo
 )
 def test_compare_says_on_each_row_when_the_bits_are_of_different_kinds(method, first, second, words):
     runs = variant("first", **first), variant("second", **second)
-    notes = compare(*(replace(run, trials=run.trials.assign(method=method)) for run in runs))["note"]
+    notes = compare(*(with_trials(run, run.trials.assign(method=method)) for run in runs))["note"]
     assert all(words in note if words else not note for note in notes)
 
 

@@ -1,6 +1,7 @@
 """The playground, built by the command, served on loopback and used in Chromium, against the library."""
 
 import csv
+import json
 import shutil
 import signal
 from contextlib import contextmanager
@@ -111,8 +112,9 @@ def newest(tab, unit):
 
 
 def as_the_library_reads(sentences, folder):
-    with (file := folder / "typed.csv").open("w", encoding="utf-8", newline="") as out:
-        csv.writer(out).writerows([("label", "sentence"), *zip(LABELS, sentences, strict=True)])
+    # In a CSV file, a line break before a comma could as well begin another row.
+    rows = [{"label": label, "sentence": text} for label, text in zip(LABELS, sentences, strict=True)]
+    (file := folder / "typed.json").write_text(json.dumps(rows))
     return ml.load_corpus(file, kind="contrast", labelled=False)
 
 
