@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 
 from metaphorlib import commands
 from metaphorlib.cli import main
@@ -73,14 +74,21 @@ def wait_until(condition, seconds=300):
 
 
 def small_book(folder, study=""):
-    """A new book in which only the per-model chapters have content, so that a build is quick."""
+    """A new book with the per-model chapters, and only the pages that rq1_perplexity's page links to."""
     init(folder)
     for source in list((folder / "notebooks").rglob("*.py")):
         if source.stem not in released_checksums():
             source.unlink()
-    for name in re.findall(r"(?:file|root): (\S+)", (folder / "_toc.yml").read_text()):
-        if name not in ("glossary", "bibliography"):
-            (page := folder / "book" / f"{name}.md").parent.mkdir(parents=True, exist_ok=True)
-            page.write_text(f"# {name}\n")
+    kept = ["glossary", "bibliography"]
+    for page in list((folder / "book").rglob("*.md")):
+        if page.stem not in kept:
+            page.unlink()
+    chapter = (folder / "notebooks" / "rq1_perplexity.py").read_text(encoding="utf-8")
+    linked = sorted({"chapters/audit", *re.findall(r"\{doc\}`(?:[^`]*<)?/([\w/-]+)", chapter)})
+    for name in ["index", *linked]:
+        (page := folder / "book" / f"{name}.md").parent.mkdir(parents=True, exist_ok=True)
+        page.write_text(f"# {name}\n")
+    part = {"caption": "Pages", "chapters": [{"file": name} for name in [*linked, *kept]]}
+    (folder / "_toc.yml").write_text(yaml.safe_dump({"format": "jb-book", "root": "index", "parts": [part]}))
     (folder / "study.toml").write_text(study)
     return folder
