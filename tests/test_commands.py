@@ -1,21 +1,18 @@
 """The commands, in a book cut down to its per-model chapters."""
 
-import json
 import re
 from html import escape
 
 import pytest
-from support.command import executed, in_process, metaphorlib, small_book, table
+from support.command import executed, in_process, shorten, small_book, table
 from support.stub_server import stub_server
 from support.tiny import Tiny
 
 from metaphorlib.cli import _parser, main
 from metaphorlib.commands import _model_options
-from metaphorlib.studies import summaries
-
-pytest_plugins = ["support.real_server"]
 
 MARKUP = "{doc}`x` $a$ </script><b>"
+RUN = ["run", "rq1_perplexity", "--model", "distilbert/distilgpt2", "--data", "data/examples/wide.csv"]
 
 
 def pages(book):
@@ -85,20 +82,24 @@ def test_a_dry_run_counts_requests_and_sends_none(tmp_path, monkeypatch, capsys)
     assert not (tmp_path / "_build").exists()
 
 
-def test_a_sweep_outlives_a_failing_model_a_failing_cell_and_a_failed_download(tmp_path):
+def test_a_sweep_outlives_a_failing_model_a_failing_cell_and_a_failed_download(tmp_path, monkeypatch):
     good, broken = (
-        Tiny("gpt2", tmp_path / name, seed).folder for seed, name in enumerate(["good $a$ <b>", "broken"])
+        Tiny("gpt2", tmp_path / name, seed).folder for seed, name in enumerate(["good", "broken"])
     )
     (broken / "model.safetensors").write_bytes(b"half a download")
     entry = '[[run]]\nmodel = "{}"\nchapters = ["rq2_perplexity"]\nlimit = 4\n'
     book = small_book(tmp_path / "book", entry.format(broken) + entry.format(good))
+    source = shorten(book, "rq2_perplexity")
     (empty := tmp_path / "empty").mkdir()
 
-    failed = metaphorlib("build", cwd=book, env={"METAPHORLIB_MIRROR": empty}, status=1)
+    with monkeypatch.context() as patch:
+        patch.setenv("METAPHORLIB_MIRROR", str(empty))
+        failed = in_process("build", cwd=book, status=1, site=False)
     assert failed.stderr.count("Using the starter sets") == 1
     assert "broken (starter sets, sample of 4) failed. Cannot load" in failed.stderr
-    (page,) = pages(book).values()
-    assert "could not be downloaded" in page and escape("good $a$ <b>") in page
+    assert "Everything else is in" in failed.stderr
+    (page,) = executed(book).values()
+    assert "could not be downloaded" in page and "good (starter sets, sample of 4)" in page
 
     (book / "study.toml").write_text(entry.format(good))
     in_process("build", cwd=book, site=False)
@@ -106,7 +107,6 @@ def test_a_sweep_outlives_a_failing_model_a_failing_cell_and_a_failed_download(t
     assert "could not be downloaded" not in page
     assert "Executing" not in in_process("build", cwd=book, site=False).stderr
 
-    source = book / "notebooks" / "rq2_perplexity.py"
     source.write_text(source.read_text().replace("import altair", "1 / 0\nimport altair", 1))
     assert "ZeroDivisionError" in in_process("build", cwd=book, status=1, site=False).stderr
     (page,) = executed(book).values()
@@ -114,7 +114,7 @@ def test_a_sweep_outlives_a_failing_model_a_failing_cell_and_a_failed_download(t
 
 
 def test_own_stimuli_become_a_page_that_can_be_listed_and_removed(tmp_path):
-    model = Tiny("gpt2", tmp_path / "gpt2").folder
+    model = Tiny("gpt2", tmp_path / "gpt2 $a$ <b>").folder
     book = small_book(tmp_path / "book")
     rows = [
         f"{n};{label};{MARKUP} {label} is rock {n}" for n in range(3) for label in ("Literal", "metaphoric")
@@ -127,8 +127,9 @@ def test_own_stimuli_become_a_page_that_can_be_listed_and_removed(tmp_path):
     ((name, page),) = pages(book).items()
     assert printed.stdout.strip().endswith(f"rq1_perplexity/{name}.html")
     assert "my &lt;i&gt;pairs.csv" in page and "</script><b>" not in page and "<i>pairs" not in page
+    assert escape(model.name) in page
     assert table(in_process("list", cwd=book).stdout).to_numpy().tolist() == [
-        [name, "rq1_perplexity", "gpt2 (my <i>pairs.csv)"]
+        [name, "rq1_perplexity", "gpt2 $a$ <b> (my <i>pairs.csv)"]
     ]
 
     assert "Unknown run" in in_process("remove", "nothing", cwd=book, status=1).stderr
@@ -136,31 +137,11 @@ def test_own_stimuli_become_a_page_that_can_be_listed_and_removed(tmp_path):
     assert not pages(book) and not list(book.glob("results/*/*"))
 
 
-def test_the_prompting_chapters_run_through_a_real_server_and_in_4_bit(tmp_path, real_server):
-    entry = '[[run]]\nmodel = "{}"\nchapters = {}\nlimit = 2\n{}\n'
-    short = "parameters = { max_new_tokens = 6 }"
-    study = [
-        entry.format(real_server, '["rq1_identification"]', f'data = ["cardillo"]\n{short}'),
-        entry.format(
-            real_server,
-            '["cot_paraphrase"]',
-            'endpoint = "completions"\nparameters = { conditions = "qud", shots = 2, max_new_tokens = 60 }',
-        ),
-        entry.format("google/flan-t5-small", '["rq2_choice"]', f'quantize = "4bit"\n{short}'),
-    ]
-    book = small_book(tmp_path, "".join(study))
-    in_process("build", cwd=book, site=False)
-    for chapter, methods in [("rq1_identification", 1), ("cot_paraphrase", 1), ("rq2_choice", 3)]:
-        (file,) = (book / "results" / chapter).iterdir()
-        assert len({row[1] for row in summaries.read(file)["rows"]}) == methods
-        assert "in prompts" in executed(book)[file.stem]
-        assert ("On a server" in executed(book)[file.stem]) == (methods == 1)
-    assert "Quantised to 4 bits" in executed(book)[file.stem]
-    assert json.loads(file.read_text())["provenance"]["options"] == {"quantize": "4bit"}
-
-
 def test_run_executes_only_its_chapter_and_the_comparison_that_it_feeds(tmp_path):
     in_process("init", ".", cwd=tmp_path)
+    # The reference takes long to render, and no notebook needs it.
+    for page in tmp_path.glob("book/manual/python*.md"):
+        page.write_text(f"# {page.stem}\n")
     printed = in_process("run", "rq2_choice", "--model", "recorded:openai/gpt-4", "--limit", 3, cwd=tmp_path)
     started = re.findall(r"^Executing (\w+)", printed.stderr, flags=re.MULTILINE)
     assert sorted(started) == ["rq2_choice", "rq2_models"]
@@ -170,37 +151,21 @@ def test_run_executes_only_its_chapter_and_the_comparison_that_it_feeds(tmp_path
 
 
 def test_no_site_keeps_a_summary_and_naming_the_main_branch_gives_the_same_run(tmp_path):
-    book = small_book(tmp_path)
-    command = [
-        "run",
-        "rq1_perplexity",
-        "--model",
-        "distilbert/distilgpt2",
-        "--data",
-        "data/examples/wide.csv",
-    ]
-    name = in_process(*command, "--no-site", cwd=book).stdout.splitlines()[-1]
+    shorten(book := small_book(tmp_path), "rq1_perplexity")
+    name = in_process(*RUN, "--no-site", cwd=book).stdout.splitlines()[-1]
     assert [file.stem for file in book.glob("results/*/*")] == [name]
     assert not (book / "_build").exists() and not (book / "book" / "runs").exists()
     assert list(table(in_process("list", cwd=book).stdout)["id"]) == [name]
 
-    in_process(*command, "--revision", "main", cwd=book, site=False)
+    in_process(*RUN, "--revision", "main", cwd=book, site=False)
     assert [file.stem for file in book.glob("results/*/*")] == list(executed(book)) == [name]
     assert f"<dd>{name}</dd>" in executed(book)[name]
 
 
 def test_a_file_edited_during_its_run_leaves_no_page_under_the_wrong_id(tmp_path):
     book = small_book(tmp_path)
-    notebook = book / "notebooks" / "rq1_perplexity.py"
+    notebook = shorten(book, "rq1_perplexity")
     edit = "open(data[0], 'w').write('literal,metaphor\\nIce is cold.,Hope is cold.')\n"
     notebook.write_text(notebook.read_text().replace("run = ml.Run", f"{edit}run = ml.Run"))
-    command = [
-        "run",
-        "rq1_perplexity",
-        "--model",
-        "distilbert/distilgpt2",
-        "--data",
-        "data/examples/wide.csv",
-    ]
-    assert "changed during the run" in in_process(*command, cwd=book, status=1, site=False).stderr
+    assert "changed during the run" in in_process(*RUN, cwd=book, status=1, site=False).stderr
     assert not executed(book)

@@ -56,7 +56,7 @@ def mark(tiny):
     return marked
 
 
-def test_ctrl_c_then_kill_then_a_full_disk_and_the_run_still_resumes(tiny, scoring):
+def test_ctrl_c_then_kill_then_a_full_disk_and_the_run_still_resumes(tiny, scoring, tmp_path):
     kept = {}
     for interruption, status in [(signal.SIGINT, 130), (signal.SIGKILL, -9)]:
         process = start(*scoring, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
@@ -74,7 +74,7 @@ def test_ctrl_c_then_kill_then_a_full_disk_and_the_run_still_resumes(tiny, scori
     assert "free some space" in full.stderr and not full.stdout
     assert len(kept) < len(stored(tiny)) < len(SENTENCES)
 
-    assert_right(tiny, metaphorlib(*scoring).stdout)
+    assert_right(tiny, in_process(*scoring, cwd=tmp_path).stdout)
     assert kept.items() <= stored(tiny).items()
 
 

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from string import Template
 from xml.etree import ElementTree
 
 import numpy as np
@@ -43,11 +44,14 @@ def command(tmp_path, monkeypatch, capfd):
 
 @pytest.fixture
 def study(command):
-    """Do a run, and give its id, exported trials and summary, and notes."""
+    """Do a run, and give its id, exported trials and summary, and notes. Only `figures` has those drawn."""
 
-    def run(chapter, data, *more, model=SMALL, **settings):
+    def run(chapter, data, *more, model=SMALL, figures=False, **settings):
         printed = command("run", chapter, "--model", model, "--data", data, "--no-site", *more, **settings)
-        command("export", name := printed.out.split()[-1], name)
+        with pytest.MonkeyPatch.context() as patch:
+            if not figures:
+                patch.setattr("metaphorlib.publish.export._tables_and_figures", lambda *_: ())
+            command("export", name := printed.out.split()[-1], name)
         return (
             name,
             *(table(Path(name, f"{part}.csv").read_text()) for part in ("trials", "summary")),
@@ -130,6 +134,14 @@ def test_two_endings_count_from_zero(command, study):
     assert set(trials["method"]) >= {"per_token", "calibrated", "generated", "forced", "options_only"}
 
 
+@pytest.mark.parametrize("path", ["data/filtered/dev.csv", "langdata/hi.csv"])
+def test_fig_qa_and_mabl_run_as_a_users_own_files(command, path):
+    more = ["--limit", 3, "-p", "by", "probability", "--no-site"]
+    printed = command("run", "choice", "--model", SMALL, "--data", fetch(path), *more, columns=ENDINGS)
+    summary = ml.load_summaries("choice").set_index("run").loc[printed.out.strip()]
+    assert ml.lookup(summary, "accuracy", method="summed").n == 3
+
+
 @pytest.mark.parametrize(
     "path",
     [
@@ -137,11 +149,7 @@ def test_two_endings_count_from_zero(command, study):
         *(f"langdata/{code}.csv" for code in ("hi", "id", "jv", "kn", "su", "sw", "yo")),
     ],
 )
-def test_fig_qa_and_mabl_run_as_a_users_own_files(command, path):
-    more = ["--limit", 3, "-p", "by", "probability", "--no-site"]
-    printed = command("run", "choice", "--model", SMALL, "--data", fetch(path), *more, columns=ENDINGS)
-    summary = ml.load_summaries("choice").set_index("run").loc[printed.out.strip()]
-    assert ml.lookup(summary, "accuracy", method="summed").n == 3
+def test_fig_qa_and_mabl_are_read_as_a_users_own_files(path):
     corpus = ml.load_corpus(fetch(path), columns=dict(one.split("=") for one in ENDINGS))
     rows, right = pd.read_csv(fetch(path)), corpus.items.query("correct")
     answers = rows["ending2"].where(rows["labels"] == 1, rows["ending1"])
@@ -235,7 +243,7 @@ def test_an_export_keeps_text_as_text_and_its_recipe_repeats_the_run(command, st
     pd.DataFrame(rows, columns=["set", "it's; $(a label)", "sentence", "data"]).to_csv(
         file := tmp_path / "my 'file'.csv", index=False
     )
-    name, trials, summary, _ = study("contrast", file, columns=["label=it's; $(a label)"])
+    name, trials, summary, _ = study("contrast", file, figures=True, columns=["label=it's; $(a label)"])
     assert (trials["label"][1], trials["data (yours)"][0]) == (f"'{label}", "'=A0")
     assert list(trials["perplexity"]) == pytest.approx(
         ml.load_model(SMALL).perplexity(trials["sentence"]), rel=1e-14
@@ -273,7 +281,15 @@ def test_the_tutorials_commands_run_as_written(command):
     steps = re.findall(
         r"```bash\n(.*?)```", (SOURCES / "book/manual/tutorial.md").read_text("utf-8"), re.DOTALL
     )
-    run_bash("".join(steps))
+    # A shell would start five processes, which spend most of their time importing.
+    form, variables = r"(?:(\w+)=\$\()?metaphorlib (.+?)(?(1)\))(?: > (\S+))?", {}
+    for line in "".join(steps).replace("\\\n", "").splitlines():
+        variable, words, file = re.fullmatch(form, line).groups()
+        printed = command(*shlex.split(Template(words).substitute(variables))).out
+        if variable:
+            variables[variable] = printed.rstrip("\n")
+        if file:
+            Path(file).write_text(printed)
     assert table(Path("words.csv").read_text())["critical"].sum() == 24
     comparison = pd.read_csv("comparison.csv")
     assert "surprisal_difference" in set(comparison["measure"]) and list(comparison["level"]) == [0.99] * 5

@@ -35,12 +35,9 @@ def recorded_runs() -> Iterator[Run]:
 
 def full_edition() -> list[Run]:
     """The live runs of the full edition, on the published corpora."""
-    planner = Planner()
+    planner = Planner(require_corpora=True)
     planner.add_study(SOURCES / "study.toml", full=True)
-    runs = [planned.run for planned in planner.finish() if planned.run.study.storage]
-    return [
-        Run(run.chapter, run.model, data=run.study.data, limit=run.limit) for run in runs if not run.recorded
-    ]
+    return [one.run for one in planner.finish() if one.run.study.storage and not one.run.recorded]
 
 
 def _on_starter_sets(runs: list[Run]) -> list[Run]:

@@ -146,6 +146,7 @@ class Planner:
         self._planned: dict[tuple[str, str], Planned] = {}
         self._problems: list[str] = []
         self._models: dict[str, Any] = {}
+        self._present: set[str] = set()
         self._missing: set[str] = set()
 
     def add_study(self, file: Path, full: bool, limit: int | None = None) -> None:
@@ -220,12 +221,13 @@ class Planner:
 
     def _downloads(self, method: Method) -> bool:
         """Tell whether a chapter's published corpora are to be had."""
-        names = [name for name in method.data if name in NAMES]
+        names = [name for name in method.data if name in NAMES and name not in self._present]
         if self._missing.intersection(names):
             return False
         for name in names:
             try:
                 load_corpus(name)
+                self._present.add(name)
             except DownloadError as error:
                 if self._require_corpora:
                     raise

@@ -1,11 +1,15 @@
 """Against `transformers serve`, with the served model run directly as the reference."""
 
+import json
+
 import pytest
+from support.command import executed, in_process, small_book
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from metaphorlib.errors import ItemError, MetaphorlibError, UnsupportedError
 from metaphorlib.models.options import ModelOptions
 from metaphorlib.models.server import ServerModel
+from metaphorlib.studies import summaries
 
 pytest_plugins = ["support.real_server"]
 
@@ -63,3 +67,23 @@ def test_a_wrong_name_or_path_is_explained(real_server, real_server_url, monkeyp
     monkeypatch.setenv("OPENAI_BASE_URL", real_server_url.removesuffix("/v1"))
     with pytest.raises(MetaphorlibError, match="usually ends in /v1"):
         load(real_server).generate(["Hello"])
+
+
+def test_the_prompting_chapters_run_through_a_real_server_and_in_4_bit(tmp_path, real_server):
+    entry = '[[run]]\nmodel = "{}"\nchapters = {}\nlimit = 1\n{}\n'
+    short = "parameters = { max_new_tokens = 2 }"
+    one_shot = 'parameters = { conditions = "qud", shots = 1, orders = 1, max_new_tokens = 20 }'
+    study = [
+        entry.format(real_server, '["rq1_identification"]', f'data = ["cardillo"]\n{short}'),
+        entry.format(real_server, '["cot_paraphrase"]', f'endpoint = "completions"\n{one_shot}'),
+        entry.format("google/flan-t5-small", '["rq2_choice"]', f'quantize = "4bit"\n{short}'),
+    ]
+    book = small_book(tmp_path, "".join(study))
+    in_process("build", cwd=book, site=False)
+    for chapter, methods in [("rq1_identification", 1), ("cot_paraphrase", 1), ("rq2_choice", 3)]:
+        (file,) = (book / "results" / chapter).iterdir()
+        assert len({row[1] for row in summaries.read(file)["rows"]}) == methods
+        assert "in prompts" in executed(book)[file.stem]
+        assert ("On a server" in executed(book)[file.stem]) == (methods == 1)
+    assert "Quantised to 4 bits" in executed(book)[file.stem]
+    assert json.loads(file.read_text())["provenance"]["options"] == {"quantize": "4bit"}

@@ -81,8 +81,9 @@ def test_a_large_models_page_opens_no_model_and_says_so(chapter, monkeypatch):
 
 
 def test_the_default_edition_opens_only_small_models_and_every_chapter_has_three():
-    (planner := Planner()).add_study(SOURCES / "study.toml", full=False)
+    (planner := Planner()).add_study(SOURCES / "study.toml", full=False, limit=1)
     runs = [planned.run for planned in planner.finish() if not planned.run.recorded]
+    assert {run.chapter for run in runs} >= set(BEYOND)
     opened = {run.model.name for run in runs if not run.stored_only}
     assert opened == {GPT2, SMOL, "FacebookAI/roberta-base", "google-t5/t5-small"}
     assert all(ml.load_summaries(chapter, own=False)["model"].nunique() >= 3 for chapter in BEYOND)
@@ -106,11 +107,6 @@ def test_a_mirror_of_the_papers_alone_still_serves_their_chapters(tmp_path, monk
     monkeypatch.setattr(published, "fetch", papers_only)
     (planner := Planner()).add(Entry(model=GPT2, chapters=["beyond_text", "rq2_perplexity"]), from_study=True)
     assert [planned.run.data for planned in planner.finish()] == [["sat"]]
-
-
-def test_the_default_edition_can_be_planned_with_one_set():
-    (planner := Planner()).add_study(SOURCES / "study.toml", full=False, limit=1)
-    assert {planned.run.chapter for planned in planner.finish()} >= set(BEYOND)
 
 
 @pytest.mark.parametrize("chapter", ["contrast", *BEYOND])

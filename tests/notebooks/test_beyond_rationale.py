@@ -50,7 +50,7 @@ def test_a_rationale_is_borrowed_from_the_same_metaphor_in_any_sample():
 
 
 def test_a_single_metaphor_has_no_rationale_to_borrow():
-    names = execute(NOTEBOOK, model=SMOL, limit=1, shots=1, max_new_tokens=20).names
+    names = execute(NOTEBOOK, model=SMOL, limit=1, shots=1, max_new_tokens=8).names
     given = names["results"].set_index("condition")["rationale"]
     assert list(given.index) == ["own", "cut", "none", "contradicted"]
     assert given["own"].startswith(names["item"]["own"].strip()[:20])

@@ -9,7 +9,7 @@ from metaphorlib.paths import SOURCES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::FutureWarning", "error::UserWarning")
 
-GPT2, T5, SMOL = "openai-community/gpt2", "google-t5/t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2, T5 = "openai-community/gpt2", "google-t5/t5-small"
 PAIRS = "set,label,sentence\n" + "".join(
     f"{end},literal,That thing is a {end}.\n{end},metaphor,<b>Hope</b> is a {end}.\n"
     for end in ("rock", "rope", "lamp")
@@ -38,8 +38,6 @@ def read(empty_folder):
         ("rq2_perplexity", f"recorded:{GPT2}", 20, "the test of the gap gives"),
         ("rq2_perplexity", f"stored:{T5}", 1, "of those trials agree"),
         ("rq1_identification", "recorded:openai/gpt-4", 2, "The right answer is"),
-        ("rq1_identification", f"stored:{SMOL}", 1, "of those trials agree"),
-        ("rq2_choice", f"stored:{SMOL}", 1, "The forced choice is option"),
     ],
 )
 def test_a_page_describes_the_run_of_the_packaged_method(empty_folder, chapter, model, limit, expected):

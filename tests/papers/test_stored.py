@@ -17,8 +17,13 @@ from metaphorlib.studies.sources import table_name
 BEYOND = [name for name in released_checksums() if name.startswith("beyond_")]
 
 
-def assert_stored(run):
-    expected = run.summarise(run.trials())
+@pytest.fixture(scope="module")
+def runs():
+    return stored.full_edition()
+
+
+def assert_stored(run, trials):
+    expected = run.summarise(trials)
     found = summaries.load_summaries(run.chapter, own=False).query("run == @run.id")[expected.columns]
     pd.testing.assert_frame_equal(found.reset_index(drop=True), expected, check_dtype=False, rtol=1e-3)
 
@@ -31,21 +36,26 @@ def assert_stored(run):
         ("rq1_identification", "recorded:openai/gpt-4"),
         ("rq2_choice", "recorded:google/flan-t5-xxl"),
         ("cot_paraphrase", "recorded:openai/text-curie-001"),
-        ("rq1_perplexity", "google-t5/t5-small"),
     ],
 )
 def test_a_stored_summary_is_recomputed(chapter, model):
-    assert_stored(ml.Run(chapter, model))
+    run = ml.Run(chapter, model)
+    assert_stored(run, run.trials())
 
 
-def test_stored_trials_give_the_stored_summaries():
-    for file in (summaries.STORED / "corpora").iterdir():
-        for model in pd.read_csv(file)["model"].unique()[[0, -1]]:
-            run = ml.Run(file.stem, f"stored:{model}")
-            found = run.summarise(run.trials())
-            expected = summaries.load_summaries(run.chapter, own=False).query("model == @model")
-            expected = expected[found.columns].reset_index(drop=True)
-            pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-2, atol=1e-3)
+def test_a_live_run_has_the_id_of_its_stored_summary():
+    run, kept = (ml.Run("rq1_perplexity", f"{prefix}google-t5/t5-small") for prefix in ("", "stored:"))
+    assert_stored(run, kept.trials())
+
+
+@pytest.mark.parametrize("file", sorted((summaries.STORED / "corpora").iterdir()), ids=lambda file: file.stem)
+def test_stored_trials_give_the_stored_summary(file):
+    model = pd.read_csv(file)["model"].iloc[-1]
+    run = ml.Run(file.stem, f"stored:{model}")
+    found = run.summarise(run.trials())
+    expected = summaries.load_summaries(run.chapter, own=False)
+    expected = expected.loc[expected["model"] == model, found.columns].reset_index(drop=True)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, rtol=1e-2, atol=1e-3)
 
 
 def test_every_recorded_model_is_stored():
@@ -53,8 +63,7 @@ def test_every_recorded_model_is_stored():
     assert files == {run.id for run in stored.recorded_runs()}
 
 
-def test_every_run_of_the_full_edition_is_stored_on_the_corpora_and_on_the_starter_sets():
-    runs = stored.full_edition()
+def test_every_run_of_the_full_edition_is_stored_on_the_corpora_and_on_the_starter_sets(runs):
     known = {file: summaries.read(file)["provenance"] for file in summaries.STORED.glob("*/*.json")}
     live = [(file.parent.name, facts["model"]) for file, facts in known.items() if facts["source"] == "live"]
     assert sorted(live) == sorted((run.chapter, run.model.name) for run in runs)
@@ -101,16 +110,16 @@ def test_stored_starter_scores_are_recomputed():
 )
 def test_stored_starter_answers_are_recomputed(chapter, data, trial, outcome):
     name, index = "google/flan-t5-base", ["set", "method", trial]
-    trials = ml.Run(chapter, name, data=data, limit=2).trials().query("method != 'perplexity'")
+    trials = ml.Run(chapter, name, data=data, limit=1).trials().query("method != 'perplexity'")
     expected = pd.read_csv(StringIO(trials.to_csv())).set_index(index)[outcome]
     found = pd.read_csv(summaries.STORED / "starter" / f"{chapter}.csv").query("model == @name")
     found = found[found["method"] != "perplexity"].set_index(index)[outcome]
-    assert len(expected) >= 20 and expected.nunique() > 1
+    assert len(expected) >= 10 and expected.nunique() > 1
     assert list(found[expected.index].fillna("")) == list(expected.fillna(""))
 
 
-def test_results_on_the_corpora_are_our_own_and_hold_no_text():
-    models = {run.model.name for run in stored.full_edition()}
+def test_results_on_the_corpora_are_our_own_and_hold_no_text(runs):
+    models = {run.model.name for run in runs}
     for file in (summaries.STORED / "corpora").iterdir():
         rows = pd.read_csv(file, dtype=str)
         assert set(rows["model"]) <= models

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 
 import cloudpickle
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from support.cache import cached_outputs
-from support.command import small_book, start, wait_until
+from support.command import in_process, shorten, small_book, wait_until
 from support.tiny import Tiny
 
 import metaphorlib as ml
@@ -48,21 +49,26 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
         f'[[run]]\nmodel = "{name}"\nchapters = ["rq2_perplexity"]\nlimit = 50\nbatch_tokens = 1\n'
         for name in folders
     )
-    book = small_book(tmp_path / "book", study)
+    shorten(book := small_book(tmp_path / "book", study), "rq2_perplexity")
     caller = tmp_path / "caller" / "outputs.sqlite"
     for cache in [caller, *workers]:
         for name in folders:
             OutputCache(cache).put(name, {f"{cache} {name}": "another study's sentence"})
-    build = start("build", "--scheduler", address, cwd=book, env={"METAPHORLIB_CACHE": tmp_path / "caller"})
+    monkeypatch.setenv("METAPHORLIB_CACHE", str(caller.parent))
 
     def progress(cache):
         return sum(len(cached_outputs(name, cache)) for name in folders) if cache.exists() else 0
 
-    wait_until(lambda: build.poll() is not None or any(progress(cache) > 10 for cache in workers))
-    victim, survivor = sorted(workers, key=progress, reverse=True)
-    workers[victim].kill()
-    _, stderr = build.communicate(timeout=900)
-    assert build.returncode == 0, stderr
+    def kill_the_busier_worker():
+        wait_until(lambda: any(progress(cache) > 10 for cache in workers))
+        busier, other = sorted(workers, key=progress, reverse=True)
+        workers[busier].kill()
+        return busier, other
+
+    with ThreadPoolExecutor(1) as aside:
+        killing = aside.submit(kill_the_busier_worker)
+        in_process("build", "--scheduler", address, cwd=book, site=False)
+    victim, survivor = killing.result()
     assert 10 < progress(victim) < 250 and progress(survivor) > 500
     for cache in [caller, *workers]:
         keys = [key for name in folders for key in cached_outputs(name, cache) if " " in key]

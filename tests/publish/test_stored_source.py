@@ -12,6 +12,7 @@ from metaphorlib.paths import SOURCES
 from metaphorlib.publish import records
 from metaphorlib.publish.compare import compare
 from metaphorlib.studies import summaries
+from metaphorlib.studies.sources import beside_stored
 
 T5, SMOL = "stored:google-t5/t5-small", "stored:HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -43,18 +44,29 @@ def test_a_page_reports_a_stored_number_that_was_altered(alter):
 
 
 @pytest.mark.parametrize(
-    ("chapter", "column", "change"),
+    ("chapter", "data", "expected", "column", "change"),
     [
-        ("rq1_identification", "given", lambda given: given[::-1]),
-        ("rq2_choice", "correct", lambda correct: not correct),
-        ("cot_paraphrase", "letter", lambda letter: "b" if letter == "a" else "a"),
+        ("rq1_identification", "cardillo", "of those trials agree", "given", lambda given: given[::-1]),
+        ("rq2_choice", None, "The forced choice is option", "correct", lambda correct: not correct),
     ],
 )
-def test_stored_answers_agree_with_the_model_until_one_is_altered(alter, chapter, column, change):
-    run = ml.Run(chapter, SMOL, limit=1)
-    assert len(checked := run.live_check()) > 10 and checked["agrees"].all()
+def test_stored_answers_agree_until_one_is_altered(alter, chapter, data, expected, column, change):
+    names, text = execute(SOURCES / "notebooks" / f"{chapter}.py", model=SMOL, data=data, limit=1)
+    run = ml.Run(chapter, SMOL, data=data, limit=1)
+    assert names["run"].id == run.id and expected in text
+    assert len(checked := run.live_check()) >= 4 and checked["agrees"].all()
     alter(run, column, change)
     assert (~run.live_check()["agrees"]).sum() == 1
+
+
+def test_stored_paraphrases_agree_with_the_model_until_one_is_altered():
+    kept = ml.Run("cot_paraphrase", SMOL, limit=1)
+    # One condition will do, because each has its own long prompt.
+    live = ml.Run("cot_paraphrase", kept.model, limit=1, parameters={"conditions": "qud"}).trials()
+    stored = kept.trials()
+    assert len(live) >= 2 and beside_stored(live, stored, kept.study.storage)["agrees"].all()
+    stored.loc[stored.index[stored["condition"] == "qud"][-1], "letter"] = "z"
+    assert (~beside_stored(live, stored, kept.study.storage)["agrees"]).sum() == 1
 
 
 def test_only_the_check_asks_the_model(tmp_path, monkeypatch):

@@ -92,3 +92,13 @@ def small_book(folder, study=""):
     (folder / "_toc.yml").write_text(yaml.safe_dump({"format": "jb-book", "root": "index", "parts": [part]}))
     (folder / "study.toml").write_text(study)
     return folder
+
+
+def shorten(book, chapter):
+    """Cut a chapter's page down to its title, method, run and notices, and give the notebook's file."""
+    source = book / "notebooks" / f"{chapter}.py"
+    header, title, *cells = re.split(r"(?m)^(?=# %%)", source.read_text(encoding="utf-8"))
+    needed = r'tags=\["(parameters|method)"|run = ml\.Run|page\.(opening|provenance)\('
+    kept = [cell for cell in cells if re.search(needed, cell)]
+    source.write_text("".join([header, title, *kept]), encoding="utf-8")
+    return source

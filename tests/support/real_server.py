@@ -1,7 +1,6 @@
 """`transformers serve` on loopback, with a small instruction-tuned model.
 
-For the fixtures, put `pytest_plugins = ["support.real_server"]` in a test module. Importing them
-would start a server for each module.
+Its tests are all in models/test_api_real.py, because each of pytest's workers would start a server.
 """
 
 import http.client
