@@ -6,10 +6,11 @@ import sys
 import zipfile
 from contextlib import chdir
 
-import papermill
 import pytest
 from playwright.sync_api import Page, expect
+from support import kernels
 from support.browser import chromium, reading, site_problems
+from support.cells import execute
 from support.command import metaphorlib
 from support.participant import leave_and_go_back, play_participant
 
@@ -59,8 +60,10 @@ def book(installed, tmp_path_factory):
     metaphorlib("init", folder, env=installed, cwd=folder)
     assert chapters_of(folder / "study.toml") == set(released_checksums())
     (folder / "study.toml").write_text(STUDY)
-    printed = metaphorlib("build", "--limit", 4, env=installed, cwd=folder).stdout
-    assert printed.strip() == str(folder / "_build" / "html" / "index.html")
+    command = [sys.executable, "-P", kernels.__file__, "build", "--limit", "4"]
+    built = subprocess.run(command, env=os.environ | installed, cwd=folder, capture_output=True, text=True)
+    assert built.returncode == 0 and "Traceback" not in built.stderr, built.stderr
+    assert built.stdout.strip() == str(folder / "_build" / "html" / "index.html")
     return folder
 
 
@@ -110,12 +113,11 @@ def test_a_reader_can_be_the_participant_and_unit_1_reads_their_answers(site, br
         download = play_participant(tab)
         download.save_as(tmp_path / "class" / download.suggested_filename)
     assert problems == []
-    unit = site / "_notebooks/chapters/course/unit1.ipynb"
-    executed = papermill.execute_notebook(unit, None, {"answers": "class"}, cwd=tmp_path, progress_bar=False)
-    shown = [output.get("data", {}) for cell in executed.cells for output in cell.get("outputs", [])]
-    scores, disputed = (" ".join(forms["text/plain"].split()) for forms in shown[:2])
-    assert "labels 1 3 89%" in scores and "analogies 1 3 100%" in scores
-    assert "Answers Turpentine is a solvent. literal 0.0 1" in disputed
+    with chdir(tmp_path):
+        unit = execute(site / "_notebooks/chapters/course/unit1.ipynb", answers="class")
+    shown = " ".join(unit.text.split())
+    assert "labels 1 3 89%" in shown and "analogies 1 3 100%" in shown
+    assert "Answers Turpentine is a solvent. literal 0.0 1" in shown
 
 
 def test_the_explorer_keeps_its_set_after_back_and_a_reload(site, browser):

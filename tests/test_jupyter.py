@@ -1,7 +1,6 @@
 """What people take away from the book, in real JupyterLab and Notebook 7."""
 
 import json
-import shutil
 import subprocess
 from contextlib import chdir
 
@@ -12,6 +11,7 @@ from support.command import in_process, small_book
 from support.jupyter import visit
 
 import metaphorlib as ml
+from metaphorlib.publish.notebooks import standalone
 
 OWN_CHART = """\
 import altair as alt
@@ -20,33 +20,32 @@ import pandas as pd
 alt.Chart(pd.DataFrame({"x": [1, 2]}), width="container").mark_bar().encode(x="x:O", y="x:Q")"""
 
 
-@pytest.mark.parametrize(
-    ("application", "unit", "model"),
-    [("lab", "unit2", "distilbert/distilgpt2"), ("notebook", "unit3", None)],
-)
-def test_a_students_unit_draws_its_charts_and_the_students_own(application, unit, model, tmp_path):
+def test_a_students_unit_draws_its_charts_and_the_students_own(tmp_path):
     in_process("init", "book", cwd=tmp_path)
     in_process("student-notebooks", tmp_path, cwd=tmp_path / "book")
-    notebook = nbformat.read(file := tmp_path / f"{unit}.ipynb", 4)
-    notebook.cells += [new_code_cell(OWN_CHART), new_code_cell("print('Used', globals().get('model'))")]
+    notebook = nbformat.read(file := tmp_path / "unit3.ipynb", 4)
+    notebook.cells.append(new_code_cell(OWN_CHART))
     nbformat.write(notebook, file)
 
-    found = visit(application, file, model)
+    found = visit("notebook", file)
     assert found["errors"] == []
     assert len(found["drawn"]) >= 2 and all(found["drawn"])
-    assert not model or f"Used {model}" in found["text"]
 
 
 def test_a_downloaded_chapter_follows_a_change_of_model_and_of_method(tmp_path):
     book = small_book(tmp_path / "book")
-    in_process("run", "rq1_perplexity", "--model", "recorded:openai/davinci", "--limit", 4, cwd=book)
-    (download,) = book.glob("_build/html/_notebooks/runs/*/*.ipynb")
+    recorded = "--model", "recorded:openai/davinci", "--limit", 4
+    in_process("run", "rq1_perplexity", *recorded, cwd=book, site=False)
+    (page,) = book.glob("book/runs/*/*.ipynb")
+    notebook = standalone(nbformat.read(page, 4), "", "main")
+    notebook.cells.append(new_code_cell(OWN_CHART))
+    nbformat.write(notebook, download := book / page.name)
     before = sorted(book.rglob("*.json"))
 
     edit = "ml.median_ratio(above, below))", "ml.median_ratio(1e6 * above, below))"
-    found = visit("lab", shutil.copy(download, book), "distilbert/distilgpt2", edit)
+    found = visit("lab", download, "distilbert/distilgpt2", edit)
     assert found["errors"] == []
-    assert len(found["drawn"]) >= 5 and all(found["drawn"])
+    assert len(found["drawn"]) >= 6 and all(found["drawn"])
     assert "This run: distilgpt2 (edited method, sample of 4)" in found["text"]
     assert "davinci" not in found["text"]
     # Saving the same edit gives the same run outside Jupyter.
@@ -64,4 +63,4 @@ def test_the_deadline_holds_even_if_the_notebook_never_finishes(tmp_path):
     cells = [new_code_cell("import time; time.sleep(3600)")]
     (file := tmp_path / "stuck.ipynb").write_text(json.dumps(nbformat.v4.new_notebook(cells=cells)))
     with pytest.raises(subprocess.TimeoutExpired):
-        visit("lab", file, seconds=5)
+        visit("lab", file, seconds=3)

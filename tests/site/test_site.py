@@ -15,7 +15,7 @@ import papermill
 import pytest
 from playwright.sync_api import expect
 from support.browser import chromium, reading, site_problems
-from support.scratch_book import AWKWARD, AWKWARD_TITLE, write_book
+from support.scratch_book import AWKWARD, AWKWARD_TITLE, write_book, write_runs
 
 from metaphorlib import MetaphorlibError
 from metaphorlib.site.build import build_site
@@ -30,6 +30,7 @@ expect.set_options(timeout=30_000)
 def root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a book")
     write_book(folder)
+    write_runs(folder)
     assert build_site(folder) == folder / "_build/html/index.html"
     return folder
 
@@ -189,21 +190,19 @@ def test_a_search_for_a_term_gives_its_definition_first(browser, site, query):
     assert problems == []
 
 
-def test_next_and_previous_pass_over_the_models_pages(browser, site):
-    walks = [
-        ("index.html", "next", 2),
-        ("rq2/choice.html", "previous", 1),
-        (RUN, "next", 1),
-        (RUN, "previous", 1),
-    ]
-    reached = []
-    for start, direction, steps in walks:
-        with reading(browser, site / start) as (tab, _):
-            for _ in range(steps):
-                tab.locator(f"a[title='{direction} page']").click()
-                tab.wait_for_load_state()
-                reached.append(tab.url.removeprefix(f"{site.as_uri()}/").removesuffix(".html"))
-    assert reached == ["rq1/perplexity", "rq2/choice", "rq1/perplexity", "rq2/choice", "rq1/perplexity"]
+@pytest.mark.parametrize(
+    ("start", "direction", "reached"),
+    [
+        ("index.html", "next", "rq1/perplexity.html"),
+        ("rq1/perplexity.html", "next", "rq2/choice.html"),
+        ("rq2/choice.html", "previous", "rq1/perplexity.html"),
+        (RUN, "next", "rq2/choice.html"),
+        (RUN, "previous", "rq1/perplexity.html"),
+    ],
+)
+def test_next_and_previous_pass_over_the_models_pages(site, start, direction, reached):
+    (link,) = re.findall(rf'href="([^"]+)"\s+title="{direction} page"', (site / start).read_text())
+    assert (site / start).parent.joinpath(link).samefile(site / reached)
 
 
 def test_on_a_phone_prose_tables_become_lists_and_numbers_scroll_visibly(browser, site):

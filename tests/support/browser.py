@@ -17,6 +17,16 @@ PHONE = 375
 LARGEST_PAGE = 2_000_000
 PATIENCE = 180_000  # milliseconds; a busy machine is slow, not wrong
 
+# Chromium takes one list of features to do without, so Playwright's own are repeated in the first two lines.
+# The rest save time: the window's toolbar is a page of its own, and each document gets a new frame.
+_UNUSED = """
+    AimEnabled HttpsUpgrades LensOverlay MediaRouter NetworkTimeServiceQuerying OptimizationHints
+    AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose PaintHolding PreconnectToSearch
+    InitialWebUI PreloadTopChromeWebUI WebUIOmniboxAimPopup WebUIOmniboxPopup WebUIReloadButton
+    RenderDocument SpareRendererForSitePerProcess
+""".split()  # noqa: SIM905
+_FLAGS = [f"--disable-features={','.join(_UNUSED)}", "--disable-gpu", "--process-per-site"]
+
 _SETTLED = """() => [...document.querySelectorAll('.ml-chart')].every(
     chart => ['drawn', 'failed'].includes(chart.dataset.state) || !chart.clientWidth
 ) && [...document.querySelectorAll('.ml-browse')].every(table => table.querySelector('table'))"""
@@ -63,7 +73,7 @@ def chromium():
     program = next(filter(None, map(shutil.which, names)), None)
     assert program, f"The browser tests need one of these on PATH: {', '.join(names)}."
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
         yield browser
         browser.close()
 
@@ -74,11 +84,12 @@ def reading(browser, file, width=PHONE, theme="light", query=""):
     context = browser.new_context(viewport={"width": width, "height": 850}, color_scheme=theme, offline=True)
     problems = []
 
-    def refuse(route):
-        problems.append(f"outside request: {route.request.url}")
-        route.abort()
+    def note(request):
+        if not request.url.startswith(("file:", "data:", "blob:")):
+            problems.append(f"outside request: {request.url}")
 
-    context.route(lambda url: not url.startswith(("file:", "data:", "blob:")), refuse)
+    # With the network off, every outside request fails.
+    context.on("requestfailed", note)
     context.set_default_timeout(PATIENCE)
     tab = context.new_page()
     tab.on("console", lambda line: line.type == "error" and problems.append(f"console error: {line.text}"))

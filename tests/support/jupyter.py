@@ -5,6 +5,7 @@ A frozen tab would also hang the code that watches it, so the visit is a process
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -83,7 +84,7 @@ def serving(application, folder):
 
 def run_all(tab, address, model, edit):
     tab.set_default_timeout(DEADLINE_SECONDS * 1000)
-    tab.route(lambda url: not url.startswith(("http://127.0.0.1", "data:", "blob:")), lambda it: it.abort())
+    tab.route(re.compile(r"^(?!http://127\.0\.0\.1|data:|blob:)"), lambda it: it.abort())
     tab.goto(address)
     tab.wait_for_function(
         "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
@@ -97,7 +98,8 @@ def run_all(tab, address, model, edit):
         tab.evaluate(_REPLACE, edit)
     tab.get_by_role("menuitem", name="Run", exact=True).click()
     tab.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
-    tab.wait_for_function(_FINISHED)
+    # Each look copies every output, so looking at each frame would take the processor from the kernel.
+    tab.wait_for_function(_FINISHED, polling=500)
 
 
 def cell_at(tab, place):

@@ -127,12 +127,16 @@ charts.show(charts.bars(first, "value", "Model", reference=0.2), "Bars", "Bars."
 
 
 def write_book(root):
-    """Fill a folder with the book. Its one real run is executed by papermill."""
+    """Fill a folder with the book's settings and prose."""
     for name, text in _PAGES.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text, encoding="utf-8")
     config = (SOURCES / "_config.yml").read_text(encoding="utf-8")
     (root / "_config.yml").write_text(re.sub(r"(?m)^  url: .*", '  url: ""', config), encoding="utf-8")
+
+
+def write_runs(root):
+    """Add two runs' pages to the book. The one that has code is executed by papermill."""
     runs = root / "book/runs/rq1_perplexity"
     runs.mkdir(parents=True)
     cells = [
