@@ -7,8 +7,10 @@ import json
 import re
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ from sphinxcontrib.bibtex.style.referencing import BracketStyle
 from sphinxcontrib.bibtex.style.referencing.author_year import AuthorYearReferenceStyle
 
 from metaphorlib.page.output import script_json
-from metaphorlib.paths import STATIC
+from metaphorlib.paths import STATIC, cache_dir, write_atomically
 from metaphorlib.publish.notebooks import colab_url, standalone
 from metaphorlib.site.markup import SelfCheck, block_maths, inline_maths
 from metaphorlib.site.playground import manifest_of
@@ -67,8 +69,16 @@ def setup(app: Sphinx) -> None:
 
 @cache
 def vega_bundle() -> str:
-    """Return the scripts that draw charts. Outside a function, their names would collide with Sphinx's."""
-    return f"(function () {{\n{vl_convert.javascript_bundle()}\n}})();"  # type: ignore[call-arg]
+    """Return the scripts that draw charts. Bundling them takes seconds, so the cache folder keeps a copy."""
+    kept = cache_dir() / "scripts" / f"vega-{version('vl-convert-python')}.js"
+    try:
+        scripts = kept.read_bytes().decode()
+    except (OSError, UnicodeDecodeError):
+        scripts = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+        with suppress(OSError):
+            write_atomically(kept, scripts.encode())
+    # Outside a function, their names would collide with Sphinx's.
+    return f"(function () {{\n{scripts}\n}})();"
 
 
 @dataclass

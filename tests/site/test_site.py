@@ -19,6 +19,7 @@ from support.scratch_book import AWKWARD, AWKWARD_TITLE, write_book, write_runs
 
 from metaphorlib import MetaphorlibError
 from metaphorlib.site.build import build_site
+from metaphorlib.site.extension import vega_bundle
 
 RUN = "runs/rq1_perplexity/a.html"
 BUILD = "import sys, metaphorlib.site.build as site; site.build_site(site.Path(sys.argv[1]))"
@@ -310,6 +311,17 @@ def test_a_swap_cut_short_is_undone_even_if_the_next_build_fails(copy, site):
     with pytest.raises(MetaphorlibError, match=r"_toc\.yml is not valid YAML"):
         build_site(copy)
     assert contents(copy / "_build/html") == contents(site)
+
+
+def test_the_charts_scripts_are_bundled_once_and_need_no_cache(tmp_path, monkeypatch):
+    bundles = iter(["first", "second"])
+    monkeypatch.setattr("vl_convert.javascript_bundle", lambda: next(bundles))
+    monkeypatch.setenv("METAPHORLIB_CACHE", str(tmp_path))
+    in_a_new_process = vega_bundle.__wrapped__
+    assert "first" in in_a_new_process() and "first" in in_a_new_process()
+    (tmp_path / "no folder").touch()
+    monkeypatch.setenv("METAPHORLIB_CACHE", str(tmp_path / "no folder"))
+    assert "second" in in_a_new_process()
 
 
 def test_half_a_notebook_is_named(copy):
