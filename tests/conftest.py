@@ -3,6 +3,11 @@ from hypothesis import HealthCheck, settings
 
 from metaphorlib.startup import collect_seldom
 
+SLOWEST = [
+    *("book", "playground", "site", "jupyter", "commands", "faults", "stored", "api_real", "released_book"),
+    *("own_studies", "cluster", "stored_source", "own_pages", "beyond", "method", "look", "pooled", "hub"),
+]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
@@ -18,10 +23,14 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def shared_weights(monkeypatch):
+    from support.weights import share_weights
+
+    share_weights(monkeypatch)
+
+
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that parallel workers finish together."""
-    slowest = ["book", "released_book", "commands", "site", "jupyter", "own_studies", "playground", "faults"]
-    rank = {
-        f"test_{name}": place for place, name in enumerate([*slowest, "cluster", "stored", "visible_method"])
-    }
+    rank = {f"test_{name}": place for place, name in enumerate(SLOWEST)}
     items.sort(key=lambda item: rank.get(item.path.stem, len(rank)))

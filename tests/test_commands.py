@@ -11,6 +11,8 @@ from support.tiny import Tiny
 from metaphorlib.cli import _parser, main
 from metaphorlib.commands import _model_options
 
+pytestmark = pytest.mark.usefixtures("shared_weights")
+
 MARKUP = "{doc}`x` $a$ </script><b>"
 RUN = ["run", "rq1_perplexity", "--model", "distilbert/distilgpt2", "--data", "data/examples/wide.csv"]
 
@@ -165,7 +167,7 @@ def test_no_site_keeps_a_summary_and_naming_the_main_branch_gives_the_same_run(t
 def test_a_file_edited_during_its_run_leaves_no_page_under_the_wrong_id(tmp_path):
     book = small_book(tmp_path)
     notebook = shorten(book, "rq1_perplexity")
-    edit = "open(data[0], 'w').write('literal,metaphor\\nIce is cold.,Hope is cold.')\n"
+    edit = "pd.read_csv(data[0]).head(2).to_csv(data[0], index=False)\n"
     notebook.write_text(notebook.read_text().replace("run = ml.Run", f"{edit}run = ml.Run"))
     assert "changed during the run" in in_process(*RUN, cwd=book, status=1, site=False).stderr
     assert not executed(book)

@@ -22,6 +22,8 @@ from metaphorlib.models.cache import OutputCache
 from metaphorlib.paths import SOURCES
 from metaphorlib.publish.export import latex_text
 
+pytestmark = pytest.mark.usefixtures("shared_weights")
+
 CASES = Path(__file__).parent / "cases"
 GPT2, SMALL = "openai-community/gpt2", "distilbert/distilgpt2"
 ENDINGS = "question=startphrase", "option1=ending1", "option2=ending2", "answer=labels"

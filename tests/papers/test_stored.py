@@ -14,6 +14,8 @@ from metaphorlib.studies import summaries
 from metaphorlib.studies.method import released_checksums
 from metaphorlib.studies.sources import table_name
 
+pytestmark = pytest.mark.usefixtures("shared_weights")
+
 BEYOND = [name for name in released_checksums() if name.startswith("beyond_")]
 
 

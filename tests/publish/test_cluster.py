@@ -11,13 +11,14 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from support.cache import cached_outputs
-from support.command import in_process, shorten, small_book, wait_until
+from support.command import in_process, small_book, wait_until
 from support.tiny import Tiny
 
 import metaphorlib as ml
 from metaphorlib.models.cache import OutputCache
 from metaphorlib.publish.cluster import _task, on_dask
 from metaphorlib.publish.edition import Entry, Planner
+from metaphorlib.publish.pages import Page
 from metaphorlib.publish.sweep import sweep
 from metaphorlib.studies import summaries
 
@@ -49,7 +50,7 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
         f'[[run]]\nmodel = "{name}"\nchapters = ["rq2_perplexity"]\nlimit = 50\nbatch_tokens = 1\n'
         for name in folders
     )
-    shorten(book := small_book(tmp_path / "book", study), "rq2_perplexity")
+    book = small_book(tmp_path / "book", study)
     caller = tmp_path / "caller" / "outputs.sqlite"
     for cache in [caller, *workers]:
         for name in folders:
@@ -65,6 +66,8 @@ def test_a_sweep_that_loses_a_worker_gives_the_sequential_summaries(cluster, tmp
         workers[busier].kill()
         return busier, other
 
+    # Pages are made on this machine, as in any build.
+    monkeypatch.setattr(Page, "make", lambda page: None)
     with ThreadPoolExecutor(1) as aside:
         killing = aside.submit(kill_the_busier_worker)
         in_process("build", "--scheduler", address, cwd=book, site=False)

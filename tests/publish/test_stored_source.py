@@ -14,6 +14,8 @@ from metaphorlib.publish.compare import compare
 from metaphorlib.studies import summaries
 from metaphorlib.studies.sources import beside_stored
 
+pytestmark = pytest.mark.usefixtures("shared_weights")
+
 T5, SMOL = "stored:google-t5/t5-small", "stored:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
