@@ -2,6 +2,7 @@
 
 import ast
 import re
+from pkgutil import resolve_name
 
 import metaphorlib as ml
 from metaphorlib.paths import PACKAGE, SOURCES
@@ -85,6 +86,8 @@ def test_the_manual_lists_the_whole_interface():
     listed = re.findall(
         r"^\.\. (?:auto\w+|data):: metaphorlib\.([\w.]+)(?:\(\))?$", manual, flags=re.MULTILINE
     )
+    for name in listed:  # Sphinx passes over a name that is not there.
+        resolve_name(f"metaphorlib.{name}")
     listed = {name if name.startswith(("charts.", "page.")) else f"ml.{name}" for name in listed}
     # A class may be listed by its module's name, and each of the groups is listed whole.
     listed |= {f"ml.{name.rpartition('.')[2]}" for name in listed if name.startswith("ml.")}

@@ -25,7 +25,8 @@ myst_enable_extensions: [colon_fence, deflist, dollarmath]
 myst_dmath_allow_digits: false
 myst_heading_anchors: 3
 myst_update_mathjax: false
-suppress_warnings: [myst.domains, mystnb.unknown_mime_type]
+# A book's copy of the manual may list a function that the installed library lacks.
+suppress_warnings: [myst.domains, mystnb.unknown_mime_type, autodoc.import_object]
 smartquotes: false # They would alter stimuli, and turn --full into –full.
 html_math_renderer: mathml
 html_copy_source: false # The sources hold the pages' data a second time.

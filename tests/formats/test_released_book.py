@@ -1,6 +1,8 @@
 """The book that `init` wrote in the last release, whose notebooks have no method cells, still works."""
 
 import ast
+import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -12,6 +14,8 @@ import pytest
 from jupyter_client import KernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from support.command import executed, in_process, table
+
+from metaphorlib.site.build import build_site
 
 # With the ids that the release gave them.
 RUNS = {
@@ -66,6 +70,19 @@ def test_every_name_that_its_notebooks_use_is_there(book):
                 checks |= {statement, *(f"{statement}; {name}" for name in used)}
     assert len(checks) > 80
     subprocess.run([sys.executable, "-"], input="\n".join(sorted(checks)), text=True, check=True)
+
+
+def test_its_manual_renders_although_two_of_its_functions_are_gone(book, tmp_path):
+    (tmp_path / "book").mkdir()
+    for name in ("_config.yml", "book/references.bib"):
+        shutil.copy(book / name, tmp_path / name)
+    for name, page in [("python", "index"), ("python-display", "python-display")]:
+        shutil.copy(book / f"book/manual/{name}.md", tmp_path / f"book/{page}.md")
+    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: index\nchapters:\n- file: python-display\n")
+    site = "".join(page.read_text("utf-8") for page in build_site(tmp_path).parent.glob("*.html"))
+    manual = "".join(page.read_text("utf-8") for page in tmp_path.glob("book/*.md"))
+    missing = {name for name in re.findall(r"\.\. \w+:: ([\w.]+)", manual) if f'id="{name}"' not in site}
+    assert missing == {"metaphorlib.conclusion", "metaphorlib.page.answer"}
 
 
 def test_it_builds_with_the_same_ids_and_then_upgrades(book, one_kernel):
