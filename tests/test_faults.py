@@ -148,7 +148,7 @@ def test_a_users_random_py_breaks_nothing_and_their_other_modules_are_found(tmp_
         "# %% [markdown]\n# # Mine\n\n# %%\n"
         "import mine, pandas, random\nprint(mine.ANSWER, random.choice('x'))"
     )
-    in_process("build", cwd=book)
+    in_process("build", cwd=book, forked=False)
     assert "42 x" in (book / "_build" / "html" / "index.html").read_text()
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from support.kernels import forked_kernels
 
 from metaphorlib import commands
 from metaphorlib.cli import main
@@ -35,14 +36,18 @@ def metaphorlib(*arguments, status=0, **settings):
     return subprocess.CompletedProcess(arguments, status, stdout, stderr)
 
 
-def in_process(*arguments, cwd, status=0, site=True):
-    """Like `metaphorlib`, without the seconds that a new process takes. Unless `site`, Sphinx is left out."""
+def in_process(*arguments, cwd, status=0, site=True, forked=True):
+    """Like `metaphorlib`, without the seconds that a new process takes.
+
+    Unless `site`, Sphinx is left out. Unless `forked`, each kernel starts afresh, as a user's does.
+    """
     stdout, stderr = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True), io.StringIO()
     with chdir(cwd), redirect_stdout(stdout), redirect_stderr(stderr), pytest.MonkeyPatch.context() as patch:
         if not site:
             patch.setattr(commands, "build_site", lambda root, left_out: root / "index.html")
             patch.setattr(commands, "site_builder", lambda: nullcontext(commands.build_site))
-        assert main(list(map(str, arguments))) == status, stderr.getvalue()
+        with forked_kernels() if forked else nullcontext():
+            assert main(list(map(str, arguments))) == status, stderr.getvalue()
     assert "Traceback" not in stderr.getvalue()
     return subprocess.CompletedProcess(
         arguments, status, stdout.buffer.getvalue().decode(), stderr.getvalue()
