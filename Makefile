@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 QUICK := tests/corpora tests/stats tests/studies tests/charts tests/test_design.py \
+	--ignore tests/studies/test_method.py \
 	$(addprefix tests/models/test_,$(addsuffix .py,api api_echo api_today batching drafts prefixes))
 
 .PHONY: book test quick lint results benchmark
