@@ -108,8 +108,9 @@ def _task(run: Run) -> Task:
 
 def _trials(notebook: Any, given: dict[str, Any], inputs: list[Any], model: Model) -> None:
     method = method_of(notebook.file.stem, given, notebook)
+    parameters = method.parameters.checked(given, "parameter")
     for corpus, materials in inputs:
-        method.trials(model, corpus, method.parameters.checked(given, "parameter"), **materials)
+        method.trials(model, corpus, parameters, **materials)
 
 
 def _work(name: str, options: dict[str, Any], tasks: list[Task], known: Outputs) -> tuple[Outcomes, Outputs]:

@@ -45,7 +45,7 @@ class Entry(ModelOptions):
     @property
     def reading(self) -> dict[str, Any]:
         """Return the arguments of `load_corpus` that are given."""
-        return self.model_dump(include={"limit", "encoding", "columns", "verbatim"}, exclude_defaults=True)
+        return self.model_dump(include=set(READING), exclude_defaults=True)
 
 
 class _StudyFile(Settings):
@@ -183,7 +183,7 @@ class Planner:
                 run = _page_only(notebook, self._model(entry), entry)
                 yield Planned(run, from_study, False, False, entry.publish)
                 continue
-            method = method_of(chapter, entry.parameters)
+            method = method_of(chapter, entry.parameters, notebook)
             wanted = _with_defaults(entry, notebook) if own else entry
             model = self._model(wanted)
             reason = source_of(model).why_unable(method)

@@ -57,7 +57,7 @@ def keep(run: Run) -> None:
     published = [(one.title, note) for one in run.corpora if one.origin == "published" for note in one.notes]
     for title, note in [*published, *run.notes(trials)]:
         print(f"Note on {title}: {note}", file=sys.stderr)
-    kept = _packed(trials) | {"summary": _packed(summary), "cells": _cells_of(run), "counted_once": True}
+    kept = _packed(trials) | {"summary": _packed(summary), "cells": _cells_of(run)}
     if run.corpora:
         kept["outcomes"] = _packed(_outcomes_of(run, trials))
     run.save(summary)
@@ -104,15 +104,14 @@ def _refuse_unrepeatable(run: Run, trials: pd.DataFrame, summary: pd.DataFrame) 
 def _from_kept_trials(file: Path) -> Record | None:
     kept = OutputCache().get([_key(file.stem)]).get(_key(file.stem))
     if kept and "summary" in kept:
-        tables = [_unpacked(table) for table in (kept, kept["summary"], kept["outcomes"])]
-        return Record(file, tables[0], tables[1], tables[2], kept["cells"])
+        summary, outcomes = _unpacked(kept["summary"]), _unpacked(kept["outcomes"])
+        return Record(file, _unpacked(kept), summary, outcomes, kept["cells"])
     # An earlier release kept only the trials, and only of the library's own chapters.
     if not kept or not (method := _method_behind(file)):
         return None
     known = summaries.read(file)["provenance"]
     trials = migrations.with_frequency_list(_unpacked(kept), known)
-    if not kept.get("counted_once"):
-        trials = migrations.without_repeats(trials, known["data"], kept["stimuli"])
+    trials = migrations.without_repeats(trials, known["data"], kept["stimuli"])
     return Record(file, trials, summarise(method, trials), _outcomes(method, trials, kept["stimuli"]))
 
 

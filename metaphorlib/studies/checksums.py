@@ -5,6 +5,7 @@ saved. They go by the syntax tree, and not by byte code, so that every version o
 """
 
 import ast
+import builtins
 import dataclasses
 import dis
 import inspect
@@ -12,7 +13,7 @@ import linecache
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
@@ -83,7 +84,7 @@ class Reach:
         used = {}
         for name in sorted(set(_names_in(value.__code__, "LOAD_GLOBAL"))):
             if name not in self._namespace:
-                self.undefined |= {name} - value.__builtins__.keys()
+                self.undefined |= {name} - vars(builtins).keys()
             elif name in self._parameters:
                 self.parameters[name] = self._namespace[name]
             else:
@@ -119,14 +120,22 @@ def _names_in(code: CodeType, operation: str) -> Iterator[str]:
 
 def _syntax_of(code: CodeType) -> Any:
     """Return the syntax tree of a function, or its byte code if Python has kept no source."""
-    found = []
-    for node in ast.walk(ast.parse("".join(linecache.getlines(code.co_filename)))):
+    trees = _function_trees("".join(linecache.getlines(code.co_filename)))
+    if code.co_firstlineno in trees:
+        return trees[code.co_firstlineno]
+    constants = [one for one in code.co_consts if not isinstance(one, CodeType)]
+    return repr([code.co_code, code.co_names, constants])
+
+
+@cache
+def _function_trees(source: str) -> dict[int, list[Any]]:
+    """Return the syntax trees of a cell's functions, by the line on which each begins."""
+    trees: dict[int, list[Any]] = {}
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.FunctionDef | ast.Lambda):
             first = next(iter(getattr(node, "decorator_list", [])), node)
-            if first.lineno == code.co_firstlineno:
-                found.append(_tree(node))
-    constants = [one for one in code.co_consts if not isinstance(one, CodeType)]
-    return found or repr([code.co_code, code.co_names, constants])
+            trees.setdefault(first.lineno, []).append(_tree(node))
+    return trees
 
 
 def _tree(node: Any) -> Any:

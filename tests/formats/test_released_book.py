@@ -5,14 +5,10 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
 import zipfile
 from pathlib import Path
 
-import papermill
 import pytest
-from jupyter_client import KernelManager
-from jupyter_client.kernelspec import KernelSpecManager
 from support.command import executed, in_process, table
 
 from metaphorlib.site.build import build_site
@@ -34,28 +30,6 @@ def book(tmp_path_factory):
     entry = "[[run]]\nmodel = {!r}\nchapters = [{!r}]\nlimit = 3\n"
     (folder / "study.toml").write_text("".join(entry.format(*run) for run in RUNS.values()))
     return folder
-
-
-@pytest.fixture
-def one_kernel(book, monkeypatch):
-    """Execute every notebook in the same kernel, emptied each time, since imports take most of the time."""
-    kernel = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    lock, execute = threading.Lock(), papermill.execute_notebook
-    kernel.start_kernel(cwd=book)
-    client = kernel.blocking_client()
-    client.start_channels()
-    client.wait_for_ready(timeout=300)
-
-    def in_that_kernel(*arguments, extra_arguments, **settings):
-        with lock:
-            for code in ("%reset -f", extra_arguments[0].partition("=")[2]):
-                assert client.execute(code, silent=True, reply=True)["content"]["status"] == "ok"
-            return execute(*arguments, km=kernel, **settings)
-
-    monkeypatch.setattr(papermill, "execute_notebook", in_that_kernel)
-    yield
-    client.stop_channels()
-    kernel.shutdown_kernel(now=True)
 
 
 def test_every_name_that_its_notebooks_use_is_there(book):
@@ -85,7 +59,7 @@ def test_its_manual_renders_although_two_of_its_functions_are_gone(book, tmp_pat
     assert missing == {"metaphorlib.conclusion", "metaphorlib.page.answer"}
 
 
-def test_it_builds_with_the_same_ids_and_then_upgrades(book, one_kernel):
+def test_it_builds_with_the_same_ids_and_then_upgrades(book):
     # The course and the longest pages take minutes. The test above covers the names that they use.
     kept = {"index", "rq2_models", "association", *(chapter for _, chapter in RUNS.values())}
     for source in list((book / "notebooks").rglob("*.py")):
