@@ -39,7 +39,9 @@ def model(request, tiny, monkeypatch):
     monkeypatch.setattr(attention, "_BLOCK", 16)
     monkeypatch.setattr(lanes, "PAGE", 8)
     # The other tests take what suits this processor.
-    monkeypatch.setattr(packing, "_IN_MKL", torch.backends.mkl.is_available() and not packing._IN_MKL)
+    monkeypatch.setattr(
+        packing, "MKL_IS_FASTER", torch.backends.mkl.is_available() and not packing.MKL_IS_FASTER
+    )
     monkeypatch.setattr(packing, "_FUSES", True)
     monkeypatch.setattr(common, "_LOGITS_IN_A_BLOCK", 0)
     monkeypatch.setattr(common, "_LEAST_ROWS", 40)

@@ -99,6 +99,19 @@ def test_a_large_model_is_packed_once_it_has_written_for_a_while(tmp_path, monke
     assert head.form == "float16" and len(head.matrix) > 1
 
 
+@pytest.mark.parametrize(("fast_mkl", "form"), [(True, "unpacked"), (False, "float16")])
+def test_full_passes_pack_a_large_model_only_where_mkl_is_slow(tmp_path, monkeypatch, fast_mkl, form):
+    for module in (engines, causal, common):
+        monkeypatch.setattr(module, "LARGE", 0)
+    monkeypatch.setattr(causal, "MKL_IS_FASTER", fast_mkl)
+    monkeypatch.setattr(causal, "_FULL_PASS", 1)
+    tiny, model = halved("qwen2", tmp_path), ml.load_model(tmp_path, device_map="cpu")
+    for count in range(causal._PASSES_BEFORE_PACKING):
+        model.perplexity([f"It is {count}."])
+    assert model._engine.head.form == form
+    assert model.perplexity(TEXTS, CONTEXTS) == expected_of(tiny)
+
+
 @pytest.mark.parametrize("family", ["gpt2", "bert", "flan-t5"])
 def test_bfloat16_rounds_only_the_weights_on_a_processor_that_cannot_multiply_it(
     tmp_path, monkeypatch, family

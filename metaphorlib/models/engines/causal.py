@@ -14,13 +14,13 @@ from metaphorlib.models.batching import Tree, equal_length_batches, even_parts, 
 from metaphorlib.models.engines import llama
 from metaphorlib.models.engines.attention import PrefixCache, TreeAttention, attending
 from metaphorlib.models.engines.common import LARGE, PASSES_AT_ONCE, Engine, Logprobs, merged, read_logprobs
-from metaphorlib.models.engines.packing import pack_weights
+from metaphorlib.models.engines.packing import MKL_IS_FASTER, pack_weights
 from metaphorlib.models.engines.schedule import Schedule
 from metaphorlib.models.engines.writing import Writer
 from metaphorlib.models.tokens import Encoded, Ids
 
-# Unpacked 16-bit weights are as quick as packed ones in a pass of this many tokens. This many smaller
-# passes lose about the time that packing takes.
+# Where MKL is fast, unpacked 16-bit weights are as quick as packed ones in a pass of this many tokens. Any
+# other pass is slower, and this many of those lose about the time that packing takes.
 _FULL_PASS, _PASSES_BEFORE_PACKING = 64, 16
 
 
@@ -68,7 +68,7 @@ class TreeCausalEngine(CausalEngine):
         "qwen3",
     }
     _schedule: Schedule | None = None
-    _small_passes = 0
+    _slow_passes = 0
 
     def __init__(self, network: Any, budget: int) -> None:
         super().__init__(network, budget)
@@ -177,9 +177,9 @@ class TreeCausalEngine(CausalEngine):
 
     def forward(self, tokens: list[int], depths: list[int], attention: Any) -> torch.Tensor:
         """Return the last state of each token, which the output head turns into logits."""
-        if self.size >= LARGE and len(tokens) < _FULL_PASS:
-            self._small_passes += 1
-            if self._small_passes == _PASSES_BEFORE_PACKING:
+        if self.size >= LARGE and (len(tokens) < _FULL_PASS or not MKL_IS_FASTER):
+            self._slow_passes += 1
+            if self._slow_passes == _PASSES_BEFORE_PACKING:
                 self.pack()
         if isinstance(base := self.network.base_model, llama.LlamaLayers):
             return base(self._tensor(tokens), self._tensor(depths), attention)

@@ -14,7 +14,8 @@ from metaphorlib.models.engines import widening
 # Where a block has both, this layer's output goes to that activation and nowhere else.
 _ACTIVATION_AFTER = {"dense": "intermediate_act_fn", "c_fc": "act", "dense_h_to_4h": "act", "wi_0": "act"}
 # MKL's products are a tenth to a fifth faster than oneDNN's on Intel's processors, and slower on others.
-_IN_MKL = torch.backends.mkl.is_available() and "Intel" in str(getattr(torch.cpu, "get_capabilities", str)())
+_IS_INTEL = "Intel" in str(getattr(torch.cpu, "get_capabilities", str)())
+MKL_IS_FASTER = torch.backends.mkl.is_available() and _IS_INTEL
 # With AVX2 alone, oneDNN's activations are slower than torch's by up to a fifth of the product.
 _FUSES = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # A layout made for this many rows serves any number.
@@ -61,7 +62,7 @@ class PackedLinear(torch.nn.Module):
             biases = [None] * len(parts) if self.bias is None else self.bias.split(size)
             self.matrix = [pack(part.float(), bias) for part, bias in zip(parts, biases, strict=True)]
             self.form = "float16"
-        elif matrix.dtype == torch.float32 and _IN_MKL:
+        elif matrix.dtype == torch.float32 and MKL_IS_FASTER:
             self.form, self.matrix = "MKL", torch.ops.mkl._mkl_reorder_linear_weight(matrix, _ROWS)
         elif matrix.dtype == torch.float32:
             self.form, self.matrix = "oneDNN", torch.ops.mkldnn._reorder_linear_weight(matrix, _ROWS)
