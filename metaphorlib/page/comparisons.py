@@ -25,6 +25,7 @@ _SHAPES_AND_MEANINGS = {
 }
 _HEADINGS = {
     "name": "Model",
+    "family": "Family",
     "source": "Source",
     "corpus": "Data",
     "method": "Method",
