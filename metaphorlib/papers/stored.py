@@ -14,6 +14,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from metaphorlib.corpora.download import manifest
+from metaphorlib.models.base import Model
 from metaphorlib.papers.printed import printed_models
 from metaphorlib.paths import DATA, SOURCES, write_atomically
 from metaphorlib.publish.edition import Planner
@@ -89,25 +90,39 @@ def _store_trials(runs: list[Run], scope: Scope) -> None:
 
 
 def _store_analysis(name: str, scope: Scope) -> None:
+    if scope.chapters or scope.models:  # An analysis spans both, and would run every model of its own.
+        return
     update_by = ["topic", "model", "data", "variant"] if scope.cached_only else None
     _write(f"{name}.csv", load_method(f"methods/{name}").results(scope.cached_only), update_by)
 
 
 def _store_study(name: str, scope: Scope) -> None:
-    """Store the tables of a study that is one notebook, for each of its `MODELS`."""
+    """Store the tables of a study that is one notebook, for each of its `MODELS`.
+
+    If its `OPTIONS` list several settings of a model, that model's rows are replaced together or not at all.
+    """
     study = load_method(name)
-    for model in map(load_model, study.MODELS):
-        if scope.chapters or (scope.models and model.name not in scope.models):
+    for model_name in study.MODELS:
+        if scope.chapters or (scope.models and model_name not in scope.models):
             continue
-        if scope.cached_only:
-            with model.dry_run() as pending:
-                study.stored_tables(model)
-            if pending.requests:
-                print(f"Leaving out {name}, {model.name}: it is not all in the cache.", file=sys.stderr)
-                continue
-        for table, rows in study.stored_tables(model).items():
-            _write(f"{table}.csv", rows.assign(model=model.name)[["model", *rows]], update_by=["model"])
-        model.unload()
+        settings = getattr(study, "OPTIONS", {}).get(model_name, [{}])
+        models = [load_model(model_name, **options) for options in settings]
+        if scope.cached_only and not all(_is_cached(study.stored_tables, model) for model in models):
+            print(f"Leaving out {name}, {model_name}: it is not all in the cache.", file=sys.stderr)
+            continue
+        parts = []
+        for model in models:
+            parts.append(study.stored_tables(model))
+            model.unload()
+        for table in parts[0]:
+            rows = pd.concat(part[table] for part in parts)
+            _write(f"{table}.csv", rows.assign(model=model_name)[["model", *rows]], update_by=["model"])
+
+
+def _is_cached(work: Callable[[Model], object], model: Model) -> bool:
+    with model.dry_run() as pending:
+        work(model)
+    return not pending.requests
 
 
 def _write_controls(scope: Scope) -> None:
@@ -137,6 +152,8 @@ PARTS: dict[str, Callable[[Scope], None]] = {
     "corpora": lambda scope: _store_trials(full_edition(), scope),
     "starter": lambda scope: _store_trials(_on_starter_sets(full_edition()), scope),
     "context": partial(_store_study, "beyond/context"),
+    "thinking": partial(_store_study, "beyond/thinking"),
+    "wording": partial(_store_study, "beyond/wording"),
     "writing": partial(_store_study, "beyond/writing"),
     "rarity": partial(_store_study, "methods/rarity"),
     "accidents": partial(_store_analysis, "accidents"),
