@@ -98,9 +98,11 @@ def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.Dat
     asked = ask(model, corpus, pd.concat([own, katz])).assign(thinking=bool(model.options.thinking))
     examples, trials = asked[: len(own)], asked[len(own) :]
     outcome = ["thinking", "tokens", "cut_off", "letter", "probability", "score"]
-    facts = pd.DataFrame([model.provenance() | {"digest": corpus.digest}])
+    facts = pd.DataFrame(
+        [model.provenance() | {"thinking": bool(model.options.thinking), "digest": corpus.digest}]
+    )
     return {
         "thinking": trials[["set", *outcome]].join(trials.apply(by_rules, axis="columns")),
         "thinking_examples": examples[[*own, *outcome, "thoughts"]],
-        "thinking_models": facts.reindex(columns=["revision", "size", "precision", "digest"]),
+        "thinking_models": facts.reindex(columns=["thinking", "revision", "size", "precision", "digest"]),
     }

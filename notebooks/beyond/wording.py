@@ -25,6 +25,33 @@ OPTIONS = {SMOLLM3: [{"thinking": False}]}
 SETS = {"cardillo": 60, "figqa": 50}  # the size of each seeded sample
 TASKS = {SMOLLM3: ["cardillo"], SMOLLM2: ["figqa"]}  # any other model does both
 
+
+def scores(model: str, data: str, both_orders: bool = False) -> pd.DataFrame:
+    """Return the accuracy for each pair and wording. `both_orders` first adds up a question's margins."""
+    trials = ml.stored_table("wording")
+    trials = trials[(trials["model"] == model) & (trials["data"] == data)]
+    if both_orders:
+        trials = trials.groupby(["wording", "set", "number"], sort=False, as_index=False)["margin"].sum()
+    credit = (np.sign(trials["margin"]) + 1) / 2  # A tie gets half a point.
+    return credit.groupby([trials["set"], trials["wording"]]).mean().unstack()[trials["wording"].unique()]
+
+
+def spread(table: pd.DataFrame) -> ml.Estimate:
+    """Estimate the standard deviation of the columns' true means, with a bootstrap interval over rows.
+
+    The observed means would differ a little by the luck of the rows alone, so we subtract that variance.
+    """
+    gaps = table.sub(table.mean(axis="columns"), axis="index").to_numpy(dtype=float)
+    rows, columns = gaps.shape
+    observed = gaps.mean(axis=0).var(ddof=1)
+    luck = gaps.var(axis=0, ddof=1).sum() / (columns - 1) / rows
+    draws = gaps[np.random.default_rng(0).integers(rows, size=(2000, rows))].mean(axis=1).var(axis=1, ddof=1)
+    # A resample has the luck of the sample, and its own besides.
+    variances = [observed - luck, *np.quantile(draws - 2 * luck, [0.025, 0.975])]
+    value, low, high = np.sqrt(np.maximum(variances, 0)).tolist()
+    return ml.Estimate(value, low, high, n=rows)
+
+
 # %% [markdown]
 # ## The code
 #
@@ -114,5 +141,7 @@ def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.Dat
         facts.append(model.provenance() | {"data": data, "digest": corpus.digest})
     return {
         "wording": pd.concat(trials)[["data", "wording", "set", "number", "position", "margin"]],
-        "wording_models": pd.DataFrame(facts).reindex(columns=["data", "revision", "size", "precision", "digest"]),
+        "wording_models": pd.DataFrame(facts).reindex(
+            columns=["data", "revision", "size", "precision", "digest"]
+        ),
     }

@@ -38,6 +38,7 @@ import metaphorlib as ml
 open_questions = ml.load_method("methods/open_questions")
 rarity = ml.load_method("methods/rarity")
 identification = ml.load_method("rq1_identification", own=False)
+wording = ml.load_method("beyond/wording", own=False)
 rq2 = ml.load_method("rq2_perplexity", own=False)
 choice = ml.load_method("rq2_choice", own=False)
 
@@ -144,8 +145,9 @@ def first_word(items: pd.DataFrame, log_ratios: pd.DataFrame) -> Iterator[tuple]
 
 
 # %% [markdown]
-# The topic `asked` gives the accuracy of written labels. With three classes, it also says how much more often
-# a metaphor is confused with an anomaly than with a literal sentence.
+# The topic `asked` gives the accuracy of written labels, and its `spread` between the models, as measured in
+# {doc}`the chapter on wording </chapters/beyond/wording>`. With three classes, it also says how much more
+# often a metaphor is confused with an anomaly than with a literal sentence.
 
 
 # %% tags=["method"]
@@ -162,6 +164,7 @@ def written_labels(corpus: ml.Corpus) -> Iterator[tuple]:
     where, classes = ("asked", "all", corpus.name, ""), corpus.items["label"].nunique()
     yield *where, "all", "models", ml.Estimate(correct.shape[1])
     yield *where, "all", "accuracy", share_above(correct, 1 / classes)
+    yield *where, "all", "spread", wording.spread(correct)
     if classes == 3:
         yield *where, "MA minus LM", "confusions", ml.stats.mean_test(excess.mean(axis="columns"))
 
