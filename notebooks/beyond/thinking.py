@@ -40,11 +40,12 @@ def ask(model: ml.Model, corpus: ml.Corpus, items: pd.DataFrame) -> pd.DataFrame
     legal = {f" {letter})": letter for letter in LETTERS}
     answers = ml.studies.ask_model(model, corpus, items, request, lambda _: legal, lambda *_: None)
     written, forced = (answers[answers["method"] == name].reset_index() for name in ("generated", "forced"))
-    letters = forced["chosen"]
+    letters, thought = forced["chosen"], written["thoughts"].notna()
+    cut_off = thought & letters.isna()
     return items.reset_index(drop=True).assign(
         thoughts=written["thoughts"],
-        tokens=(written["completion_tokens"] - 1).where(written["thoughts"].notna(), 0),
-        cut_off=written["thoughts"].notna() & letters.isna(),
+        tokens=written["completion_tokens"].where(cut_off, written["completion_tokens"] - 1),
+        cut_off=cut_off,
         letter=letters,
         probability=forced["probability"],
         score=[forced.at[row, f"score_{one}"] if pd.notna(one) else None for row, one in letters.items()],
