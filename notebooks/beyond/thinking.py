@@ -28,28 +28,46 @@ OPTIONS = {NAMED: [{"thinking": False}, {"thinking": True, "thinking_tokens": BU
 
 # %% tags=["method"]
 LETTERS = "abcd"
+LEGAL = {f" {letter})": letter for letter in LETTERS}
 
 
 def ask(model: ml.Model, corpus: ml.Corpus, items: pd.DataFrame) -> pd.DataFrame:
-    """Return each metaphor with any `thoughts`, and the `letter` and `score` of the forced choice."""
+    """Return each metaphor with any `thoughts`, and the `letter` of the forced choice."""
     wording = ml.prompt_wordings()["cot_paraphrase"]
     template = f"{wording['instruction']}\n\n{wording['statement']}{wording['options']}"
     texts = [template.format_map(item) for item in items.to_dict("records")]
     # We use only the forced choice, so one token of written answer will do.
     request = ml.studies.Asking(temperature=0.6).request(texts, wording["answer_cue"], budget=1)
-    legal = {f" {letter})": letter for letter in LETTERS}
-    answers = ml.studies.ask_model(model, corpus, items, request, lambda _: legal, lambda *_: None)
+    answers = ml.studies.ask_model(model, corpus, items, request, lambda _: LEGAL, lambda *_: None)
     written, forced = (answers[answers["method"] == name].reset_index() for name in ("generated", "forced"))
-    letters, thought = forced["chosen"], written["thoughts"].notna()
-    cut_off = thought & letters.isna()
+    cut_off = written["thoughts"].notna() & forced["chosen"].isna()
     return items.reset_index(drop=True).assign(
+        condition="on" if model.options.thinking else "off",
         thoughts=written["thoughts"],
         tokens=written["completion_tokens"].where(cut_off, written["completion_tokens"] - 1),
         cut_off=cut_off,
-        letter=letters,
-        probability=forced["probability"],
-        score=[forced.at[row, f"score_{one}"] if pd.notna(one) else None for row, one in letters.items()],
+        letter=forced["chosen"],
     )
+
+
+# %% [markdown]
+# The control has the paper's prompt with no rationale, which holds ten worked examples.
+
+
+# %% tags=["method"]
+def after_examples(model: ml.Model, items: pd.DataFrame, examples: pd.DataFrame) -> pd.DataFrame:
+    """Return each metaphor with the `letter` that the model chooses after the worked examples."""
+    prompts = ml.build_prompts(items, examples, "no_rationale", {"orders": 1})
+    logprobs = model.forced_choice(prompts, [list(LEGAL)] * len(prompts), chat=False)
+    places = [ml.studies.likeliest_answer(four) for four in logprobs]
+    letters = [None if place is None else LETTERS[place] for place in places]
+    return items.assign(condition="examples", tokens=0, cut_off=False, letter=letters)
+
+
+def scored(trials: pd.DataFrame) -> pd.DataFrame:
+    """Add the `score` of each chosen paraphrase."""
+    rows = trials.to_dict("records")
+    return trials.assign(score=[row.get(f"score_{row['letter']}") for row in rows])
 
 
 # %% [markdown]
@@ -95,15 +113,18 @@ def own_items() -> pd.DataFrame:
 def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.DataFrame]:
     """Return one model's choices, its thoughts about our own items, and its provenance."""
     corpus, own = ml.load_corpus("katz", limit=limit), own_items()
-    katz = ml.papers.usable_metaphors(corpus, ml.load_shots(corpus.origin))
-    asked = ask(model, corpus, pd.concat([own, katz])).assign(thinking=bool(model.options.thinking))
-    examples, trials = asked[: len(own)], asked[len(own) :]
-    outcome = ["thinking", "tokens", "cut_off", "letter", "probability", "score"]
-    facts = pd.DataFrame(
-        [model.provenance() | {"thinking": bool(model.options.thinking), "digest": corpus.digest}]
-    )
+    examples = ml.load_shots(corpus.origin)
+    katz = ml.papers.usable_metaphors(corpus, examples)
+    asked = ask(model, corpus, pd.concat([own, katz]))
+    shown, trials = asked[: len(own)], asked[len(own) :]
+    if not model.options.thinking:
+        trials = pd.concat([trials, after_examples(model, katz, examples)], ignore_index=True)
+    trials = scored(trials).join(trials.apply(by_rules, axis="columns"))
+    trials["names_figure"] = trials["thoughts"].fillna("").str.contains("metaphor|figurative", case=False)
+    outcome = ["condition", "tokens", "cut_off", "letter", "score"]
+    facts = pd.DataFrame([model.provenance() | {"thinking": model.options.thinking, "digest": corpus.digest}])
     return {
-        "thinking": trials[["set", *outcome]].join(trials.apply(by_rules, axis="columns")),
-        "thinking_examples": examples[[*own, *outcome, "thoughts"]],
+        "thinking": trials[["set", *outcome, "names_figure", "shortest", "commonest"]],
+        "thinking_examples": scored(shown)[[*own, *outcome, "thoughts"]],
         "thinking_models": facts.reindex(columns=["thinking", "revision", "size", "precision", "digest"]),
     }
