@@ -28,6 +28,7 @@ parts:
       - file: cot/theory
       - file: cot/paraphrase
       - file: chapters/cot_models
+      - file: chapters/beyond/thinking
   - caption: Beyond the two papers
     chapters:
       - file: beyond/plan
@@ -37,6 +38,7 @@ parts:
       - file: chapters/beyond/context
       - file: chapters/beyond/probe
       - file: chapters/beyond/meaning
+      - file: chapters/beyond/wording
       - file: chapters/beyond/association
       - file: chapters/beyond/rationale
       - file: chapters/beyond/writing

@@ -77,14 +77,17 @@ for question in ("rq2", "association", "meaning"):
 # %% [markdown]
 # ## Whether a model reasons
 #
-# A model can write "a cliff is dangerous, so the deadline is dangerous" before it answers. That looks like
-# reasoning, but we found no clear sign that such text improves the answer. When we edited the reasoning, one
-# model copied a wrong answer that we had planted there. It also chose worse when we cut the reasoning short.
-# So the text matters, but we have not shown that the model follows its meaning. These tests are weak, and the
-# question is still open.
+# A model can write "a cliff is dangerous, so the deadline is dangerous" before it answers. In the GPT-3
+# models of 2022, we found no clear sign that such text improves the answer. A newer model, which was trained
+# to think first, does choose much better when it thinks. Without thinking, that model often picks a literal
+# paraphrase, such as *The deadline is a date*. So the same model looks weak or strong, depending on a switch.
+#
+# Does the answer follow from the reasoning? We edited another model's reasoning to find out. The model copied
+# a wrong answer that we had planted there, and it chose worse when we cut the reasoning short. So the text
+# matters, but we have not shown that the model follows its meaning.
 
 # %% tags=["remove-input"]
-for question in ("cot", "rationale"):
+for question in ("cot", "thinking", "rationale"):
     page.headline(question)
 
 # %% [markdown]
@@ -115,7 +118,7 @@ page.headline("writing")
 #
 # ## The limits
 #
-# - **Our own models are small.** The largest has under two billion parameters, and the papers' models are
+# - **Our own models are small.** The largest has three billion parameters, and the papers' models are
 #   those of 2024 and before. An interval over sentences says nothing about other models.
 #   {doc}`The plan </beyond/plan>` lists the tests of newer models that have not yet been run.
 # - **The sentences are few and narrow.** Most are short, English and made for the laboratory or the

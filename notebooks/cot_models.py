@@ -28,7 +28,7 @@ def answer() -> page.Card:
     """Return this page's answer, which other pages show with `page.headline("cot")`."""
     gain = ml.finding("rationales", "paired_gain", "theory/none", CURIE)
     return page.Card(
-        question="Does a model grasp a metaphor better if it writes out its reasoning first?",
+        question="Does a model grasp a metaphor better if its prompt shows it how to reason first?",
         answer=(
             "That is not established. Two GPT-3 models chose among paraphrases that score from 1 to 4, where "
             f"guessing averages 2.5. The smaller, Curie, averages {mean_score(CURIE, 'no_rationale'):.1f} "
@@ -408,9 +408,8 @@ page.values(
 # one 95% interval excludes zero, with no correction. The code that takes the two rationales together is in
 # {doc}`/chapters/methods/pooled`.
 #
-# That completes the two papers. Both used short English sentences that were made for a test, and neither
-# looked inside a model or asked whether its reasoning causes its answer. Do their findings hold outside those
-# limits? {doc}`The plan </beyond/plan>` sets out how the rest of the book tries to find out.
+# All these models reason only because the prompt shows them how. Newer models are trained to reason before
+# they answer. Does that help with a metaphor? {doc}`The next chapter </chapters/beyond/thinking>` tries one.
 #
 # ## The models
 

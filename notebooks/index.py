@@ -28,9 +28,9 @@
 #
 # A model is usually more surprised by a metaphor than by a literal sentence, but nonsense surprises it too. A
 # detector that finds metaphors inside a model also takes nonsense for a metaphor. On exam analogies,
-# metaphors do a little worse than literal questions under one test, and a little better under another. And we
-# could not show that a model chooses a better meaning if it first writes out its reasoning. You can run the
-# experiments again, on a model of your choice.
+# metaphors do a little worse than literal questions under one test, and a little better under another. Writing
+# out its reasoning did not clearly help GPT-3 to choose a metaphor's meaning, but it does help a newer model
+# that was trained to think. You can run the experiments again, on a model of your choice.
 #
 # ## The book in twenty minutes
 #
@@ -83,11 +83,11 @@ page.say(
 # %% [markdown]
 # ## Beyond the two papers
 #
-# The book also asks questions of its own. Here are two of them, and
+# The book also asks questions of its own. Here are three of them, and
 # {doc}`the conclusion </chapters/conclusion>` has the rest.
 
 # %% tags=["remove-input"]
-for question in ("novelty", "probe"):
+for question in ("thinking", "novelty", "probe"):
     page.headline(question)
 
 # %% [markdown]

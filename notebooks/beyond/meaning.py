@@ -323,9 +323,9 @@ page.browse(wide, "Each language and model", ["Language", "Model"], formats={"Ac
 # ## What follows
 #
 # In English, even small models respond to a change of figure far more often than their accuracy suggests.
-# But *cliff* could call up *dangerous* with no comparison being made at all. Does a model use the relation
-# between two things, or only the company that their words keep?
-# {doc}`The next chapter </chapters/beyond/association>` puts that question to the analogies.
+# But whenever we asked a model, we asked in one way. Would it find the same meaning in *The deadline is a
+# cliff* if we put the question in other words? {doc}`The next chapter </chapters/beyond/wording>` tries eight
+# wordings.
 #
 # ## Results for each model
 #

@@ -14,14 +14,249 @@
 import pandas as pd
 
 import metaphorlib as ml
+from metaphorlib import page
 
 NAMED = "HuggingFaceTB/SmolLM3-3B"  # The plan names this model.
 MODELS = (NAMED,)
 BUDGET = 1024  # the most tokens in one thought
 OPTIONS = {NAMED: [{"thinking": False}, {"thinking": True, "thinking_tokens": BUDGET}]}
 
+
+def scores() -> pd.DataFrame:
+    """Return the stored scores, with a row per metaphor. A thought that was cut off has no score."""
+    trials = ml.stored_table("thinking")
+    return trials[trials["model"] == NAMED].pivot(index="set", columns="condition", values="score")
+
+
+def gain(over: str) -> ml.Estimate:
+    """Estimate the score with thinking less that in another condition, over the thoughts that ended."""
+    finished = scores().dropna()
+    return ml.stats.mean_test(finished["on"] - finished[over])
+
+
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("thinking")`."""
+    mean = scores().dropna().mean()
+    return page.Card(
+        question="Does a model that was trained to think choose better when it does think?",
+        answer=(
+            "Yes, in the one model that we tried. On paraphrases that score from 1 to 4, SmolLM3-3B averages "
+            f"{mean['off']:.2f} when it answers at once, and {mean['on']:.2f} when it thinks first. Guessing "
+            f"averages 2.5. Ten solved examples, with no thinking, raise it only to {mean['examples']:.2f}."
+        ),
+        estimate=gain("off"),
+        form=page.number,
+        meaning="is the gain in score from thinking. No effect would be 0.",
+        units="{n} metaphors",
+        caveat=(
+            "Most of the gain comes from giving up a literal paraphrase. So thinking may help the model to "
+            "see what the question wants, more than to see what the metaphor means."
+        ),
+        section="thinking-gain",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
+
+# %% [markdown]
+# ## The test
+#
+# In 2022, a model reasoned about *The looming deadline is a cliff* only if its prompt showed it how. Many
+# newer models are trained to write out their reasoning unprompted, which is called *thinking*. SmolLM3-3B is
+# a small one, and it has a switch that turns its thinking on and off. So we can put the question of
+# {cite:t}`prystawski2022` to a single model, with no rationale of our own in the prompt.
+#
+# ```{raw} html
+# :file: ../../figures/beyond_thinking.html
+# ```
+#
+# The model gets the paper's instruction, a metaphor and four paraphrases. It answers once with thinking off,
+# and once with thinking on. Both answers are {term}`forced choices <forced choice>`, and each scores as in
+# {doc}`the paraphrase study </cot/paraphrase>`. {doc}`The plan </beyond/plan>` fixed this comparison in
+# advance.
+#
+# (thinking-gain)=
+# ## Thinking raises the score
+#
+# The chart also has a control, which we come to below, and two rules that choose with no model.
+
+# %% tags=["hide-input"]
+CONDITIONS = {"off": "Thinking off", "examples": "Worked examples", "on": "Thinking on"}
+RULES = {"shortest": "Rule: shortest option", "commonest": "Rule: commonest words"}
+trials = ml.stored_table("thinking").query("model == @NAMED")
+thoughts = trials.query("condition == 'on'").set_index("set")
+every, finished = scores(), scores().dropna()
+compared = finished.join(thoughts[list(RULES)])
+means = pd.DataFrame(
+    {"Chosen by": name, **ml.stats.mean_test(compared[column])._asdict()}
+    for column, name in (RULES | CONDITIONS).items()
+)
+charts.show(
+    charts.estimates(means, "Chosen by", "Mean score", reference=2.5),
+    "SmolLM3-3B's scores, with guessing dashed",
+    "The two rules lie below guessing. The model is above it with thinking off, and highest with thinking on.",
+)
+change = finished["on"] - finished["off"]
+page.say(
+    """
+    Thinking improves the choice for {better} metaphors, and worsens it for {worse}. The model picks the best
+    paraphrase for {best_off:.0%} of the metaphors with thinking off, and for {best_on:.0%} with thinking on.
+    Neither rule beats guessing: the shortest option averages {shortest:.2f}, and the option with the
+    commonest words {commonest:.2f}.
+
+    The gain has a price, since a typical thought is {tokens:.0f} {term}`tokens <token>` long. Of the {asked}
+    thoughts, {cut_off} had not ended after {budget:,} tokens and were cut off. The chart leaves their
+    metaphors out of every row. They were hard ones, which averaged {hard:.2f} with thinking off, but they do
+    not make the result. The gain is {fallback:.2f} if a cut-off thought falls back on the answer without
+    thinking, and {guess:.2f} if it counts as a guess.
+    """,
+    better=(change > 0).sum(),
+    worse=(change < 0).sum(),
+    best_off=(finished["off"] == 4).mean(),
+    best_on=(finished["on"] == 4).mean(),
+    **compared[list(RULES)].mean(),
+    tokens=thoughts["tokens"].median(),
+    asked=len(thoughts),
+    cut_off=thoughts["cut_off"].sum(),
+    budget=BUDGET,
+    hard=every.loc[every["on"].isna(), "off"].mean(),
+    fallback=(every["on"].fillna(every["off"]) - every["off"]).mean(),
+    guess=(every["on"].fillna(2.5) - every["off"]).mean(),
+)
+
+# %% [markdown]
+# (thinking-literal)=
+# ## What thinking changes
+#
+# A model can go wrong in three ways. It can pick a less apt meaning, such as *The deadline is immovable*, or
+# the opposite, *The deadline is harmless*. Or it can ignore the metaphor, and pick a literal fact: *The
+# deadline is a date*. We looked at these kinds after seeing the gain, so this section is {term}`exploratory`.
+
+# %% tags=["hide-input"]
+KINDS = {1: "1 opposite", 2: "2 literal", 3: "3 less apt", 4: "4 best"}
+kinds = pd.DataFrame(
+    {"Condition": name, "Paraphrase": kind, "Share of choices": (finished[condition] == score).mean()}
+    for condition, name in CONDITIONS.items()
+    for score, kind in KINDS.items()
+)
+charts.show(
+    charts.bars(kinds, "Share of choices", "Condition", "Paraphrase", stack=True),
+    "The paraphrases that SmolLM3-3B chose",
+    "A divided bar for each condition. Thinking turns most of the literal choices into best ones.",
+)
+letters = trials.groupby("condition")["letter"].value_counts(normalize=True).groupby("condition").max()
+page.say(
+    """
+    **Without thinking, the usual mistake is the literal paraphrase.** The model picks it for {off:.0%} of the
+    metaphors, against {on:.0%} with thinking. Of the {better} choices that thinking improves, {from_literal}
+    were literal before. On the {others.n} metaphors where the first choice was not literal, the score changes
+    by {rest}, although those had little room to rise.
+
+    That suggests a dull explanation. The instruction asks for a paraphrase, and never says that the sentence
+    is a metaphor. Perhaps the model knows what the metaphor means, and only mistakes what is wanted. In
+    {named:.0%} of its thoughts, it tells itself that there is a metaphor or something figurative.
+
+    So we added a control. The model answered again without thinking, but after the paper's ten worked
+    examples, which show what is wanted and give no reasoning. It still picks the literal paraphrase for
+    {examples:.0%} of the metaphors, and thinking beats that control by {control}. **So showing the model
+    what is wanted does not replace thinking.** Telling it outright might, and we have not tried that.
+
+    Nor does thinking just cure a habit of letters, as a rationale {ref}`may do for Curie <cot-habit>`. With
+    thinking off, the model's commonest letter gets only {letter:.0%} of its choices.
+    """,
+    **(finished == 2).mean(),
+    better=(change > 0).sum(),
+    from_literal=((change > 0) & (finished["off"] == 2)).sum(),
+    others=(others := ml.stats.mean_test(change[finished["off"] != 2])),
+    rest=page.number(others),
+    named=thoughts["names_figure"].mean(),
+    control=page.number(gain("examples")),
+    letter=letters["off"],
+)
+
+# %% [markdown]
+# ## Three real thoughts
+#
+# These are the model's whole thoughts about three model-written items, which we chose before the run. Open
+# *Thought* to read one. Notice that the model goes through the options one by one. A rationale in the paper
+# never does that, so some of the gain may come from reading every option twice.
+
+# %% tags=["hide-input"]
+examples = ml.stored_table("thinking_examples").query("model == @NAMED")
+examples["choice"] = [row[f"option_{row['letter']}"] for row in examples.to_dict("records")]
+shown = examples.pivot(index="statement", columns="condition", values="choice").rename(columns=CONDITIONS)
+shown["Thought"] = examples.query("condition == 'on'").set_index("statement")["thoughts"]
+page.browse(shown.rename_axis("Metaphor"), "SmolLM3-3B's choices, and its thoughts", details=["Thought"])
+
+# %% [markdown]
+# ## Beside the psychologists' rationales
+#
+# The chart sets this gain beside the gains of the paper's two GPT-3 models, on the same test. Their
+# rationales followed two theories of metaphor, and their baseline had the worked examples. So the row that is
+# most like theirs is thinking against our control.
+
+# %% tags=["hide-input"]
+GPT_3 = {"Curie": "openai/text-curie-001", "DaVinci": "openai/text-davinci-002"}
+gains = {
+    f"{name}: rationale": ml.finding("rationales", "paired_gain", "theory/none", model)
+    for name, model in GPT_3.items()
+}
+gains |= {"SmolLM3: thinking, over examples": gain("examples"), "SmolLM3: thinking, over off": gain("off")}
+charts.show(
+    charts.estimates(pd.DataFrame(gains.values()).assign(Model=list(gains)), "Model", "Gain", reference=0),
+    "The gain from reasoning first, with no correction for the number of models",
+    "DaVinci gains nothing, Curie gains a little, and SmolLM3 gains the most.",
+)
+paper = ml.load_results("cot_paraphrase", own=False).query("source == 'Recomputed'")
+page.say(
+    """
+    This does not show that thinking beats the theories. The models differ, and so does their room to improve.
+    DaVinci already averages {davinci:.2f} with no reasoning at all, which is about what SmolLM3 reaches by
+    thinking, {smol:.2f}. And we have not tried the paper's rationales on SmolLM3.
+    """,
+    davinci=ml.lookup(paper, "appropriateness", "no_rationale", model=GPT_3["DaVinci"]).value,
+    smol=finished["on"].mean(),
+)
+
+# %% [markdown]
+# ## What follows
+#
+# Reasoning first can help a model to choose a metaphor's paraphrase, which the paper's own data left in
+# doubt. But this is one model, with one wording and one random draw of each thought. The switch also changes
+# the model's system prompt, so the two conditions differ in more than the thought. And the metaphors were
+# published long ago, so the model may have met them in training.
+#
+# That completes the two papers' questions. Both papers used short English sentences that were made for a
+# test, and neither looked inside a model or asked whether its reasoning causes its answer. Do their findings
+# hold outside those limits? {doc}`The plan </beyond/plan>` sets out how the rest of the book tries to find
+# out.
+#
+# ## Every choice, and the model
+
+# %% tags=["hide-input"]
+listed = trials.assign(condition=trials["condition"].map(CONDITIONS))
+listed = listed[["set", "condition", "letter", "score", "tokens", "cut_off"]]
+listed.columns = ["Metaphor", "Condition", "Letter", "Score", "Tokens of thought", "Cut off"]
+page.browse(listed, "Each choice, by its metaphor's id", ["Condition", "Score"], formats={"Score": "{:.0f}"})
+
+facts = ml.stored_table("thinking_models", dtype={"revision": str}).drop_duplicates("model")
+facts = facts.assign(revision=facts["revision"].str[:10])[["model", "revision", "size", "precision"]]
+facts.columns = ["Model", "Revision", "Parameters", "Precision"]
+page.table(facts, "The model on this page", {"Parameters": "{:,}"})
+
 # %% [markdown]
 # ## The code
+#
+# This page is drawn from stored numbers, which `make results` renews in about an hour and a quarter on two
+# cores. To try another model that thinks, call the same functions:
+#
+# ```python
+# study = ml.load_method("beyond/thinking")
+# tables = study.stored_tables(ml.load_model("MODEL", thinking=True), limit=20)
+# ```
 #
 # The prompt has the paper's instruction and layout. `ask_model` lets the model think if its options say so,
 # and then takes the likeliest letter after *The answer is*.

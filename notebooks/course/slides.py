@@ -519,6 +519,15 @@ page.headline("cot", link=False)
 # %% [markdown]
 # Notes: Ask how large a gain the interval still allows. Then ask whether a gain would show that the reasoning
 # caused the answer. The book's chapter on rationales tests that by editing the reasoning.
+#
+# ## And a model that was trained to think?
+
+# %%
+page.headline("thinking", link=False)
+
+# %% [markdown]
+# Notes: This model has a switch for its reasoning, so it is its own control. Ask which of the three rivals
+# could still explain the gain. The book's chapter on thinking has three of the model's thoughts to read out.
 
 # %%
 discussion(5)

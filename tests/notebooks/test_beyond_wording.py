@@ -49,7 +49,9 @@ class Oracle:
 
 @pytest.mark.parametrize("data", study.WORDINGS)
 def test_a_perfect_reader_is_right_under_all_eight_wordings_and_both_orders(data):
-    questions = pd.DataFrame([{"set": 1, "number": 1, "question": "?", "right": "deadline", "wrong": "shore"}])
+    questions = pd.DataFrame(
+        [{"set": 1, "number": 1, "question": "?", "right": "deadline", "wrong": "shore"}]
+    )
     assert len({wording.text for wording in study.WORDINGS[data].values()}) == 8
     for wording in study.WORDINGS[data].values():
         assert list(study.ask(Oracle(), questions, wording)["margin"]) == pytest.approx([3, 3])
@@ -73,7 +75,9 @@ def test_the_stored_numbers_are_those_of_todays_samples_and_method(live):
     assert len(both) == 48 and list(both["margin_x"]) == pytest.approx(list(both["margin_y"]), abs=0.01)
 
 
-@pytest.mark.parametrize(("chapter", "data"), [("rq1_identification", "cardillo"), ("beyond_meaning", "figqa")])
+@pytest.mark.parametrize(
+    ("chapter", "data"), [("rq1_identification", "cardillo"), ("beyond_meaning", "figqa")]
+)
 def test_the_usual_wording_gives_the_forced_choices_of_its_chapter(flan, live, chapter, data):
     run = ml.Run(chapter, flan, data=data, limit=1, parameters={"max_new_tokens": 1})
     expected = run.trials().query("method == 'forced'")["probability"]
