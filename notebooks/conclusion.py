@@ -69,9 +69,12 @@ page.say(
 # We also had models choose between two meanings of a figure of speech. They respond to the figure more often
 # than they get the answer right. In both tasks, a model might succeed just by knowing which words go
 # together. That is called *word association*, and we could not rule it out.
+#
+# One choice of method mattered less than we feared. A model that could do a task did it under all eight
+# wordings of our question. But one model that could not do it passed under a single wording.
 
 # %% tags=["remove-input"]
-for question in ("rq2", "association", "meaning"):
+for question in ("rq2", "association", "meaning", "wording"):
     page.headline(question)
 
 # %% [markdown]
@@ -79,8 +82,8 @@ for question in ("rq2", "association", "meaning"):
 #
 # A model can write "a cliff is dangerous, so the deadline is dangerous" before it answers. In the GPT-3
 # models of 2022, we found no clear sign that such text improves the answer. A newer model, which was trained
-# to think first, does choose much better when it thinks. Without thinking, that model often picks a literal
-# paraphrase, such as *The deadline is a date*. So the same model looks weak or strong, depending on a switch.
+# to think first, does choose much better when it thinks. Without thinking, that model often ignores the
+# metaphor and picks a literal fact. So its score depends on a switch, as well as on what it knows.
 #
 # Does the answer follow from the reasoning? We edited another model's reasoning to find out. The model copied
 # a wrong answer that we had planted there, and it chose worse when we cut the reasoning short. So the text
@@ -123,7 +126,7 @@ page.headline("writing")
 #   {doc}`The plan </beyond/plan>` lists the tests of newer models that have not yet been run.
 # - **The sentences are few and narrow.** Most are short, English and made for the laboratory or the
 #   examination hall. Models may have met them in training.
-# - **Each prompt has one wording.** Another wording could give other results.
+# - **Most prompts have one wording.** We tried other wordings for only two tasks, and only on small models.
 # - **Much of our analysis followed the data.** We reanalysed the papers knowing their results. We planned
 #   each of our own experiments before we ran it, but we had often seen a trial run. And several cards lead
 #   with a number that we chose after seeing the results.

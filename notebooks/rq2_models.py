@@ -403,6 +403,28 @@ page.say(
 )
 
 # %% [markdown]
+# (rq2-newer)=
+# ## Does a newer model find the metaphors harder?
+#
+# SmolLM3-3B came out after the paper. {doc}`The plan </beyond/plan>` names it for a test of whether the
+# paper's results still hold. It scored every question by perplexity, in the paper's way.
+
+# %% tags=["hide-input"]
+newer = our_runs("rq2_perplexity", "perplexity").query("model == 'HuggingFaceTB/SmolLM3-3B'")
+page.say(
+    """
+    It solves {literal:.0%} of the literal questions and {metaphor:.0%} of the metaphoric ones, where the rule
+    of the rarest option solves {rule:.0%} of all questions. Its gap is {gap} points. So this model shows no
+    sign of finding the metaphors harder, but the interval is too wide to rule out the {papers} points of the
+    paper's models.
+    """,
+    **{kind: ml.lookup(newer, "accuracy", kind).value for kind in KINDS},
+    rule=no_model("accuracy").value,
+    gap=page.points(ml.lookup(newer, "accuracy_gap")),
+    papers=page.points(plain["By perplexity"].value),
+)
+
+# %% [markdown]
 # (rq2-size)=
 # ## Does size close the gap?
 #

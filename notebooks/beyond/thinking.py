@@ -42,15 +42,15 @@ def answer() -> page.Card:
         answer=(
             "Yes, in the one model that we tried. On paraphrases that score from 1 to 4, SmolLM3-3B averages "
             f"{mean['off']:.2f} when it answers at once, and {mean['on']:.2f} when it thinks first. Guessing "
-            f"averages 2.5. Ten solved examples, with no thinking, raise it only to {mean['examples']:.2f}."
+            f"averages 2.5. With ten worked examples and no thinking, it averages {mean['examples']:.2f}."
         ),
         estimate=gain("off"),
         form=page.number,
         meaning="is the gain in score from thinking. No effect would be 0.",
         units="{n} metaphors",
         caveat=(
-            "Most of the gain comes from giving up a literal paraphrase. So thinking may help the model to "
-            "see what the question wants, more than to see what the metaphor means."
+            "We cannot tell whether thinking makes the metaphor clearer to the model, or only the question. "
+            "The switch also changes the instructions that the model reads first."
         ),
         section="thinking-gain",
     )
@@ -97,7 +97,7 @@ means = pd.DataFrame(
 charts.show(
     charts.estimates(means, "Chosen by", "Mean score", reference=2.5),
     "SmolLM3-3B's scores, with guessing dashed",
-    "The two rules lie below guessing. The model is above it with thinking off, and highest with thinking on.",
+    "The two rules lie below guessing. The model lies above it, and is highest with thinking on.",
 )
 change = finished["on"] - finished["off"]
 page.say(
@@ -109,9 +109,9 @@ page.say(
 
     The gain has a price, since a typical thought is {tokens:.0f} {term}`tokens <token>` long. Of the {asked}
     thoughts, {cut_off} had not ended after {budget:,} tokens and were cut off. The chart leaves their
-    metaphors out of every row. They were hard ones, which averaged {hard:.2f} with thinking off, but they do
-    not make the result. The gain is {fallback:.2f} if a cut-off thought falls back on the answer without
-    thinking, and {guess:.2f} if it counts as a guess.
+    metaphors out of every row. They were hard ones, which averaged {hard:.2f} with thinking off, but leaving
+    them out barely changes the gain. It is {fallback:.3f} if a cut-off thought falls back on the answer
+    without thinking, and {guess:.3f} if such a thought counts as a guess.
     """,
     better=(change > 0).sum(),
     worse=(change < 0).sum(),
@@ -152,29 +152,29 @@ page.say(
     """
     **Without thinking, the usual mistake is the literal paraphrase.** The model picks it for {off:.0%} of the
     metaphors, against {on:.0%} with thinking. Of the {better} choices that thinking improves, {from_literal}
-    were literal before. On the {others.n} metaphors where the first choice was not literal, the score changes
-    by {rest}, although those had little room to rise.
+    were literal before. That is partly because there were few other mistakes to mend.
 
-    That suggests a dull explanation. The instruction asks for a paraphrase, and never says that the sentence
-    is a metaphor. Perhaps the model knows what the metaphor means, and only mistakes what is wanted. In
-    {named:.0%} of its thoughts, it tells itself that there is a metaphor or something figurative.
+    The literal choices could mean two things. The model may be unable to read those metaphors until it
+    thinks. Or it may read them well, and only mistake what is wanted: the instruction asks for a paraphrase,
+    and never says that the sentence is a metaphor.
 
     So we added a control. The model answered again without thinking, but after the paper's ten worked
-    examples, which show what is wanted and give no reasoning. It still picks the literal paraphrase for
-    {examples:.0%} of the metaphors, and thinking beats that control by {control}. **So showing the model
-    what is wanted does not replace thinking.** Telling it outright might, and we have not tried that.
+    examples, which show what is wanted and give no reasoning. The examples help a little: they add {helped}.
+    But the model still picks the literal paraphrase for {examples:.0%} of the metaphors, and thinking beats
+    the examples by {control}. **These examples do not replace thinking.** They came as plain text and not as
+    a chat, though, so the format changed too. Telling the model outright to look for a metaphor might do
+    better, and we have not tried that.
 
-    Nor does thinking just cure a habit of letters, as a rationale {ref}`may do for Curie <cot-habit>`. With
-    thinking off, the model's commonest letter gets only {letter:.0%} of its choices.
+    Nor does thinking just cure a habit of letters, as a rationale {ref}`may do for Curie <cot-habit>`. The
+    model's commonest letter gets {letters[off]:.0%} of its choices with thinking off, and {letters[on]:.0%}
+    with thinking on, where an even split would give 25%.
     """,
     **(finished == 2).mean(),
     better=(change > 0).sum(),
     from_literal=((change > 0) & (finished["off"] == 2)).sum(),
-    others=(others := ml.stats.mean_test(change[finished["off"] != 2])),
-    rest=page.number(others),
-    named=thoughts["names_figure"].mean(),
+    helped=page.number(ml.stats.mean_test(finished["examples"] - finished["off"])),
     control=page.number(gain("examples")),
-    letter=letters["off"],
+    letters=letters,
 )
 
 # %% [markdown]
@@ -195,8 +195,8 @@ page.browse(shown.rename_axis("Metaphor"), "SmolLM3-3B's choices, and its though
 # ## Beside the psychologists' rationales
 #
 # The chart sets this gain beside the gains of the paper's two GPT-3 models, on the same test. Their
-# rationales followed two theories of metaphor, and their baseline had the worked examples. So the row that is
-# most like theirs is thinking against our control.
+# rationales followed two theories of metaphor. GPT-3's baseline had the worked examples, so compare its rows
+# with the row *thinking, over examples*.
 
 # %% tags=["hide-input"]
 GPT_3 = {"Curie": "openai/text-curie-001", "DaVinci": "openai/text-davinci-002"}
@@ -224,10 +224,11 @@ page.say(
 # %% [markdown]
 # ## What follows
 #
-# Reasoning first can help a model to choose a metaphor's paraphrase, which the paper's own data left in
-# doubt. But this is one model, with one wording and one random draw of each thought. The switch also changes
-# the model's system prompt, so the two conditions differ in more than the thought. And the metaphors were
-# published long ago, so the model may have met them in training.
+# Switching thinking on helps this model to choose a metaphor's paraphrase. We have not shown that what a
+# thought *says* is the cause, because we have no control with an equally long text that says nothing. The
+# switch also changes the model's system prompt, which is the instruction that it reads before ours. And this
+# is one model, with one wording and one random draw of each thought. The metaphors were published long ago,
+# so the model may have met them in training.
 #
 # That completes the two papers' questions. Both papers used short English sentences that were made for a
 # test, and neither looked inside a model or asked whether its reasoning causes its answer. Do their findings
@@ -355,11 +356,10 @@ def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.Dat
     if not model.options.thinking:
         trials = pd.concat([trials, after_examples(model, katz, examples)], ignore_index=True)
     trials = scored(trials).join(trials.apply(by_rules, axis="columns"))
-    trials["names_figure"] = trials["thoughts"].fillna("").str.contains("metaphor|figurative", case=False)
     outcome = ["condition", "tokens", "cut_off", "letter", "score"]
     facts = pd.DataFrame([model.provenance() | {"thinking": model.options.thinking, "digest": corpus.digest}])
     return {
-        "thinking": trials[["set", *outcome, "names_figure", "shortest", "commonest"]],
+        "thinking": trials[["set", *outcome, "shortest", "commonest"]],
         "thinking_examples": scored(shown)[[*own, *outcome, "thoughts"]],
         "thinking_models": facts.reindex(columns=["thinking", "revision", "size", "precision", "digest"]),
     }

@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 import metaphorlib as ml
+from metaphorlib import page
 
 SMOLLM3, SMOLLM2 = "HuggingFaceTB/SmolLM3-3B", "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 FLAN = "google/flan-t5-base"
@@ -52,8 +53,247 @@ def spread(table: pd.DataFrame) -> ml.Estimate:
     return ml.Estimate(value, low, high, n=rows)
 
 
+def answer() -> page.Card:
+    """Return this page's answer, which other pages show with `page.headline("wording")`."""
+    table, between_models = scores(SMOLLM3, "cardillo"), ml.finding("asked", "spread", data="cardillo")
+    return page.Card(
+        question="How much does a model's score depend on the way we word the question?",
+        answer=(
+            "A little. We asked SmolLM3-3B in eight ways which of two sentences is "
+            f"the metaphor. It got from {table.mean().min():.0%} to {table.mean().max():.0%} right, where "
+            f"guessing gets 50%. Its wordings typically lie {page.points(spread(table).value)} points from "
+            f"their average, while the first paper's eight models lie {page.points(between_models.value)} "
+            "points from theirs."
+        ),
+        estimate=spread(table),
+        form=page.points,
+        meaning="percentage points is the standard deviation between wordings. It could be zero.",
+        units="{n} pairs of sentences",
+        caveat=(
+            "A spread of that size could still swap two models that are close. And all eight wordings are "
+            "short and sensible, so stranger ones might differ more."
+        ),
+        section="wording-spread",
+    )
+
+
+# %% tags=["remove-input"]
+from metaphorlib import charts
+
+answer().show()
+
+# %% [markdown]
+# ## The test
+#
+# Show a friend *The northern shore is a cliff* and *The looming deadline is a cliff*. You could ask which one
+# is a metaphor, or which one is meant literally, and your friend would sort them in the same way. A model
+# might not {cite:p}`sclar2024`. Yet a paper usually tries one wording, and then ranks models by their scores.
+#
+# ```{raw} html
+# :file: ../../figures/beyond_wording.html
+# ```
+#
+# We try two tasks. One is {doc}`RQ1's identification </rq1/identification>`, on Cardillo's pairs. The other
+# is to choose between two meanings of a figure, on {doc}`Fig-QA </chapters/beyond/meaning>`. Each task has
+# eight wordings, which are model-written except for the paper's own, and which {doc}`the plan </beyond/plan>`
+# fixed before any model read them. Every answer is a {term}`forced choice`.
+#
+# | Wording | Finding the metaphor | Choosing a meaning |
+# |---|---|---|
+# | Usual | The prompt of {cite:t}`boisson2024` | The prompt of the last chapter |
+# | Plain | Which of these two sentences is a metaphor? | What does this sentence mean? |
+# | Synonym | … uses figurative language? | Which option is the better paraphrase…? |
+# | Recast | … is meant literally? | Suppose that this sentence is true. Which option follows? |
+# | Definition | *Plain*, after a definition of metaphor | The same |
+# | Role | *Plain*, after "You are a professor of linguistics…" | The same |
+# | Letters | *Plain*, with the options A and B | The same |
+# | Casual | hey, quick one: which of these is the metaphor? | hey, quick one: what's this supposed to mean? |
+#
+# (wording-spread)=
+# ## Wordings differ less than models do
+#
+# The chart sets SmolLM3-3B's eight wordings, with its thinking off, above the eight large models that
+# {cite:t}`boisson2024` asked in one wording. Those models wrote their answers, and read all of Cardillo's
+# pairs. SmolLM3 read a sample, so its intervals are wider.
+
+
+# %% tags=["hide-input"]
+def accuracies(table):
+    """Return a row per wording, with its accuracy and an interval over pairs."""
+    found = {name: ml.stats.mean_test(table[name]) for name in table}
+    return pd.DataFrame(found.values()).assign(Wording=list(found))
+
+
+named = scores(SMOLLM3, "cardillo")
+paper = ml.load_results("rq1_identification", own=False).query("source == 'Recomputed'")
+paper = ml.evidence(ml.pick(paper, "accuracy"), "cardillo")
+ours = accuracies(named).rename(columns={"Wording": "name"})
+both = pd.concat(
+    rows.sort_values("value", ascending=False).assign(Varied=varied)
+    for varied, rows in {"SmolLM3's wordings": ours, "The paper's models": paper}.items()
+)
+both = both.rename(columns={"name": "Wording or model"})[
+    ["Wording or model", "Varied", "value", "low", "high"]
+]
+charts.show(
+    charts.estimates(both, "Wording or model", "Accuracy", "Varied", reference=0.5, percent=True),
+    "Finding the metaphor: one model under eight wordings, and eight models under one",
+    "The wordings' dots lie closer together than the models' dots. All are well above chance.",
+)
+worst, best = named.mean().min(), named.mean().max()
+page.say(
+    """
+    SmolLM3 finds the metaphor well under every wording. It averages {mean:.0%}, while a rule with no model,
+    which picks the sentence with the rarer words, gets {rarer:.0%} of all Cardillo's pairs right. The best
+    wording is the paper's own, at {best:.0%}, and the worst gives {worst:.0%}.
+
+    That range exaggerates, because even equally good wordings would differ by luck on {spread.n} pairs. So
+    our measure, the *spread*, is the standard deviation that is left after we subtract such luck. Between the
+    wordings it is {wordings} points. Between the paper's models it is {models} points, so the models differ
+    clearly more.
+
+    The wording could still decide a close race. Of the paper's eight models, {between} score between
+    SmolLM3's worst wording and its best. So a gap of a few points between two models, under one wording, is
+    weak evidence that either model is the better.
+    """,
+    mean=named.mean().mean(),
+    rarer=ml.lookup(
+        ml.stored_table("open_questions"), "higher", "metaphor/literal", data="cardillo", variant="rarer"
+    ).value,
+    best=best,
+    worst=worst,
+    spread=spread(named),
+    wordings=page.points(spread(named)),
+    models=page.points(ml.finding("asked", "spread", data="cardillo")),
+    between=paper["value"].between(worst, best).sum(),
+)
+
+# %% [markdown]
+# ## Choosing a meaning
+
+# %% tags=["hide-input"]
+NAMES = {SMOLLM3: "SmolLM3-3B", SMOLLM2: "SmolLM2-1.7B", FLAN: "Flan-T5-base"}
+meanings = pd.concat(
+    accuracies(scores(model, "figqa")).assign(Model=NAMES[model]) for model in (SMOLLM2, FLAN)
+)
+charts.show(
+    charts.estimates(meanings, "Wording", "Accuracy", "Model", reference=0.5, percent=True),
+    "Choosing a figure's meaning under eight wordings",
+    "For each wording, a dot for each of two models.",
+)
+smol, flan = (scores(model, "figqa") for model in (SMOLLM2, FLAN))
+letters = ml.load_summaries("beyond_meaning", own=False).query("model == 'openai-community/gpt2'")
+page.say(
+    """
+    Here the wording matters even less. SmolLM2-1.7B gets from {smol_least:.0%} to {smol_most:.0%} right, and
+    its spread is {smol} points. Flan-T5-base gets from {flan_least:.0%} to {flan_most:.0%}, and the data rule
+    out a spread above {flan} points. Both models beat guessing under every wording. A rule with no model,
+    which picks the option that shares more letters with the sentence, gets {rule:.0%} on all of Fig-QA.
+
+    Averaged over the wordings, SmolLM2-1.7B leads by {lead} points. Yet its worst wording is no better than
+    Flan-T5-base's best.
+    """,
+    smol_least=smol.mean().min(),
+    smol_most=smol.mean().max(),
+    smol=page.points(spread(smol)),
+    flan_least=flan.mean().min(),
+    flan_most=flan.mean().max(),
+    flan=page.points(spread(flan).high),
+    rule=ml.lookup(letters, "accuracy_by_overlap").value,
+    lead=page.points(ml.stats.mean_test((smol - flan).mean(axis="columns"))),
+)
+
+# %% [markdown]
+# ## Does a wording only change a habit?
+#
+# Many models lean towards the first option or the second, and a wording may change that habit and nothing
+# else. We can cancel a habit, because each question was asked in both orders. We add up the model's leaning
+# towards the right answer over the two orders, and count the question as right if that sum is above zero.
+
+# %% tags=["hide-input"]
+TITLES = {"cardillo": "finding the metaphor", "figqa": "choosing a meaning"}
+trials, rows = ml.stored_table("wording"), []
+trials["first"] = (trials["margin"] > 0) == (trials["position"] == 1)
+runs = trials[["model", "data"]].drop_duplicates().to_numpy()
+for model, data in runs:
+    for both_orders, way in {False: "As asked", True: "Habit cancelled"}.items():
+        table = scores(model, data, both_orders)
+        rows.append(
+            {"Run": f"{NAMES[model]}, {TITLES[data]}", "Counted": way, "Accuracy": table.mean().mean()}
+        )
+        rows[-1] |= spread(table)._asdict()
+spreads = pd.DataFrame(rows)
+charts.show(
+    charts.estimates(spreads, "Run", "Spread between wordings", "Counted", reference=0, percent=True),
+    "The spread, with each model's habit and without it",
+    "Two dots for each model and task. The table below gives the values.",
+)
+HEADINGS = {"value": "Spread", "low": "95% from", "high": "95% to"}
+page.table(
+    spreads[["Run", "Counted", "Accuracy", *HEADINGS]].rename(columns=HEADINGS),
+    "Mean accuracy over the wordings, and its spread",
+    dict.fromkeys(["Accuracy", *HEADINGS.values()], "{:.1%}"),
+)
+firsts = trials.query("model == @SMOLLM3").groupby("wording")["first"].mean()
+misled = scores(FLAN, "cardillo", both_orders=True).mean()
+page.say(
+    """
+    SmolLM3 does have a habit. It calls the first sentence the metaphor in {least:.0%} to {most:.0%} of its
+    answers, depending on the wording, where half would be right. With that habit cancelled, its mean
+    accuracy rises to {cancelled:.0%}. Its spread falls a little, but the intervals are too wide to say how
+    much of the spread was habit.
+
+    **Flan-T5-base shows how one wording can mislead.** It is below chance at finding the metaphor, so the
+    plan leaves its spread out of our answer, and what follows is {term}`exploratory`.
+    With its habit cancelled, it gets {recast:.0%} right when we ask
+    which sentence is literal. Asked which sentence is figurative, it gets only {synonym:.0%}. So it tends to
+    pick the literal sentence whichever one we ask for. Had we tried only the first of those wordings, we
+    would have reported that this model can identify metaphors.
+    """,
+    least=firsts.min(),
+    most=firsts.max(),
+    cancelled=scores(SMOLLM3, "cardillo", both_orders=True).mean().mean(),
+    recast=misled["Recast"],
+    synonym=misled["Synonym"],
+)
+
+# %% [markdown]
+# ## What follows
+#
+# A model that can do a task did it under all eight of our wordings. A model that cannot do it may still pass
+# under one. So it is worth asking a question in at least two ways, and one of them should turn the question
+# round. Our wordings are few and were not drawn at random, so the intervals cover other sentences, and not
+# other wordings. Nor do we know how the paper's large models would respond to them.
+#
+# However we ask, *cliff* could call up *dangerous* with no comparison being made at all. Does a model use the
+# relation between two things, or only the company that their words keep?
+# {doc}`The next chapter </chapters/beyond/association>` puts that question to the analogies.
+#
+# ## Every value, and the models
+
+# %% tags=["hide-input"]
+every = pd.concat(
+    accuracies(scores(model, data)).assign(Model=NAMES[model], Task=TITLES[data]) for model, data in runs
+)
+HEADINGS = {"value": "Accuracy", "low": "95% from", "high": "95% to"}
+page.browse(
+    every[["Model", "Task", "Wording", *HEADINGS]].rename(columns=HEADINGS),
+    "Accuracy under each wording",
+    ["Model", "Task"],
+    formats=dict.fromkeys(HEADINGS.values(), "{:.1%}"),
+)
+
+facts = ml.stored_table("wording_models", dtype={"revision": str}).drop_duplicates("model")
+facts = facts.assign(revision=facts["revision"].str[:10])[["model", "revision", "size", "precision"]]
+facts.columns = ["Model", "Revision", "Parameters", "Precision"]
+page.table(facts, "The models on this page", {"Parameters": "{:,}"})
+
+
 # %% [markdown]
 # ## The code
+#
+# This page is drawn from stored numbers, which `make results` renews. To try wordings of your own on any
+# model, {doc}`repeat -p prompts </manual/prompts>` in a run of `rq1_identification` or `choice`.
 #
 # A wording has a `text`, a `cue` that opens the model's reply, and two `answers`. The first answer picks the
 # first option, which is a metaphor in Cardillo's task and a meaning in Fig-QA's.

@@ -195,7 +195,7 @@ def end_word(corpus: ml.Corpus, cached_only: bool) -> Iterator[tuple]:
 # sentence. The variant "start_token" is the whole sentence again, with its first token scored too.
 
 # %% tags=["method"]
-CAUSAL_MODELS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+CAUSAL_MODELS = ("openai-community/gpt2", "HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM3-3B")
 
 
 def bits_by_part(tokens: pd.DataFrame) -> pd.DataFrame:
@@ -254,31 +254,6 @@ def choice_of_method(topic: str, corpus: ml.Corpus, cached_only: bool) -> Iterat
 
 
 # %% [markdown]
-# The topic `right_measure` scores each of the book's own causal and masked models again, as this library does
-# on any other data. Their findings by the paper's convention are in the stored summaries.
-
-# %% tags=["method"]
-RIGHT_OPTIONS = {"causal": {"score_first_token": True}, "masked": {"masking": "within-word"}}
-
-
-def live_architectures() -> dict[str, str]:
-    """Return the architecture of each causal or masked model whose run of RQ1 is stored."""
-    runs = ml.load_summaries("rq1_perplexity", own=False)
-    runs = runs[(runs["source"] == "live") & runs["architecture"].isin(RIGHT_OPTIONS)]
-    return dict(zip(runs["model"], runs["architecture"], strict=True))
-
-
-def right_measure(corpus: ml.Corpus, cached_only: bool) -> Iterator[tuple]:
-    """Yield the findings of each model that is not left out."""
-    for name, architecture in live_architectures().items():
-        model = ml.load_model(name, **RIGHT_OPTIONS[architecture])
-        if (trials := accidents.live_scores(model, corpus, cached_only)) is not None:
-            for row in accidents.findings(corpus, trials):
-                yield "right_measure", name, corpus.name, "changed", *row
-        model.unload()
-
-
-# %% [markdown]
 # ## Many tests
 #
 # A family is one test on one corpus, over all the recorded models. We take the tests from the stored
@@ -330,7 +305,6 @@ def results(cached_only: bool = False) -> pd.DataFrame:
             rows += parts(name, corpus, cached_only)
         for topic in CHOICES:
             rows += choice_of_method(topic, corpus, cached_only)
-        rows += right_measure(corpus, cached_only)
     for chapter in TESTS:
         rows += correction(recorded_tests(chapter))
     return accidents.table_of(rows)

@@ -95,3 +95,4 @@ def test_the_page_needs_no_model_and_its_numbers_bear_out_its_words(monkeypatch)
     assert (names["means"]["value"][:2] < 2.5).all()
     change, finished = names["change"], names["finished"]
     assert change[finished["off"] == 2].sum() > 0.75 * change.sum()
+    assert (finished["examples"] - finished["off"]).mean() < change.mean() / 2

@@ -85,7 +85,12 @@ def test_the_usual_wording_gives_the_forced_choices_of_its_chapter(flan, live, c
     assert sorted(1 / (1 + 2 ** -margins.abs())) == pytest.approx(sorted(expected), abs=1e-4)
 
 
-def test_the_page_needs_no_model_and_names_each_in_full(monkeypatch):
+def test_the_page_needs_no_model_and_its_numbers_bear_out_its_words(monkeypatch):
     monkeypatch.setattr(ml, "load_model", pytest.fail)
-    text = execute(SOURCES / "notebooks" / "beyond" / "wording.py").text
+    names, text = execute(SOURCES / "notebooks" / "beyond" / "wording.py")
+    assert study.answer().estimate.high < ml.finding("asked", "spread", data="cardillo").low
+    assert (names["ours"]["low"] > 0.5).all() and (names["meanings"]["low"] > 0.5).all()
+    assert names["named"].mean().idxmax() == "Usual"
+    assert names["smol"].mean().min() <= names["flan"].mean().max()
+    assert study.scores(study.FLAN, "cardillo").mean().mean() < 0.5
     assert all(name in text for name in study.MODELS) and "nan" not in text.split()

@@ -28,7 +28,6 @@ def stored():
 def one_live_model(monkeypatch):
     monkeypatch.setattr(open_questions, "END_WORD_MODELS", [GPT2])
     monkeypatch.setattr(open_questions, "CAUSAL_MODELS", [GPT2])
-    monkeypatch.setattr(open_questions, "live_architectures", lambda: {GPT2: "causal"})
 
 
 def test_the_rows_that_need_no_model_are_the_stored_ones_and_the_others_are_left_out(
