@@ -70,8 +70,8 @@ page.say(
 # than they get the answer right. In both tasks, a model might succeed just by knowing which words go
 # together. That is called *word association*, and we could not rule it out.
 #
-# One choice of method mattered less than we feared. A model that could do a task did it under all eight
-# wordings of our question. But one model that could not do it passed under a single wording.
+# The wording of a question matters too, though usually by only a few points. In three of our four trials of
+# eight wordings, the model beat guessing under all eight. In the fourth, it did so under only one.
 
 # %% tags=["remove-input"]
 for question in ("rq2", "association", "meaning", "wording"):

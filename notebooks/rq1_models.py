@@ -297,8 +297,8 @@ title = "Whole sentences, for each model that this book ran"
 show_shares(live, "Model", "Data", title, "How often the metaphor is the more surprising")
 
 
-def part(model, variant, measure="higher"):
-    return ml.lookup(others, measure, PENALTY, topic="parts", Model=model, data="jankowiak", variant=variant)
+def part(model, variant, measure="higher", data="jankowiak"):
+    return ml.lookup(others, measure, PENALTY, topic="parts", Model=model, data=data, variant=variant)
 
 
 SMOL = "SmolLM2-1.7B-Instruct"
@@ -327,6 +327,34 @@ page.say(
 )
 
 # %% [markdown]
+# (rq1-newer)=
+# ### A newer model
+#
+# SmolLM3-3B came out after the paper. {doc}`The plan </beyond/plan>` names it for a test of whether the
+# paper's results still hold.
+
+# %% tags=["hide-input"]
+NEWER = "SmolLM3-3B"
+newer = live[live["Model"] == NEWER].set_index("Data")
+page.say(
+    """
+    Scored in the paper's way, they do hold. SmolLM3 finds the metaphor the more surprising sentence in
+    {cardillo} of Cardillo's pairs, and in {jankowiak} of Jankowiak's.
+
+    **On Jankowiak, that result depends on the unscored first token.** With a start token, the share falls to
+    {start_token}, which is no better than a coin. The end word alone gives a clearer answer: it is the more
+    surprising in the metaphor in {end_cardillo:.0%} of Cardillo's pairs, and in {end_jankowiak:.0%} of
+    Jankowiak's. The plan did not include these two further tests.
+    """,
+    **{
+        data: page.percent(ml.Estimate.from_row(newer.loc[ml.CORPORA[data]]), digits=0)
+        for data in ("cardillo", "jankowiak")
+    },
+    start_token=page.percent(part(NEWER, "start_token"), digits=0),
+    **{f"end_{data}": part(NEWER, "end_word", data=data).value for data in ("cardillo", "jankowiak")},
+)
+
+# %% [markdown]
 # (rq1-convention)=
 # ## How much does the paper's way of scoring matter?
 #
@@ -334,7 +362,7 @@ page.say(
 # the released ones. That convention has two flaws. A causal model such as GPT-2 leaves the first token
 # unscored. A masked model hides one token at a time, so it can guess one piece of a long word from the
 # other pieces. The right measure puts a start token first, and hides the rest of the word too. We scored
-# three models in both ways.
+# four models in both ways.
 
 # %% tags=["hide-input"]
 WAYS = {"default": "The paper's convention", "changed": "The right measure"}
@@ -350,15 +378,19 @@ moved = "from " + moves["default"].map(page.number) + " to " + moves["changed"].
 page.say(
     """
     A ratio above 1 means that the metaphor is typically the more surprising. On Cardillo, where we tried only
-    the two causal models, the convention hardly matters: GPT-2's ratio moves {cardillo_gpt2}, and
-    SmolLM2-1.7B's {cardillo_smol}. On Jankowiak it matters a great deal. GPT-2's ratio falls {gpt2}, which
-    can no longer be told from 1. SmolLM2-1.7B's ratio moves {smol}, and RoBERTa's rises {roberta}.
+    the causal models, the convention hardly matters. GPT-2's ratio moves {cardillo_gpt2}, SmolLM2-1.7B's
+    {cardillo_smol}, and SmolLM3's {cardillo_newer}.
+
+    On Jankowiak it matters a great deal. GPT-2's ratio falls {gpt2}, and SmolLM3's falls {newer}. Neither can
+    then be told from 1. SmolLM2-1.7B's ratio moves {smol}, and RoBERTa's rises {roberta}.
 
     So a gap between two models on Jankowiak may be a gap between their ways of scoring.
     {doc}`A later chapter </chapters/open_questions>` tries two further choices of method.
     """,
     cardillo_gpt2=moved["Cardillo: gpt2"],
     cardillo_smol=moved[f"Cardillo: {SMOL}"],
+    cardillo_newer=moved[f"Cardillo: {NEWER}"],
+    newer=moved[f"Jankowiak: {NEWER}"],
     gpt2=moved["Jankowiak: gpt2"],
     smol=moved[f"Jankowiak: {SMOL}"],
     roberta=moved["Jankowiak: roberta-base"],

@@ -41,16 +41,20 @@ def spread(table: pd.DataFrame) -> ml.Estimate:
     """Estimate the standard deviation of the columns' true means, with a bootstrap interval over rows.
 
     The observed means would differ a little by the luck of the rows alone, so we subtract that variance.
+    The interval is cautious near zero. The p-value comes from shuffling the columns within each row.
     """
     gaps = table.sub(table.mean(axis="columns"), axis="index").to_numpy(dtype=float)
     rows, columns = gaps.shape
     observed = gaps.mean(axis=0).var(ddof=1)
     luck = gaps.var(axis=0, ddof=1).sum() / (columns - 1) / rows
-    draws = gaps[np.random.default_rng(0).integers(rows, size=(2000, rows))].mean(axis=1).var(axis=1, ddof=1)
+    generator = np.random.default_rng(0)
+    draws = gaps[generator.integers(rows, size=(2000, rows))].mean(axis=1).var(axis=1, ddof=1)
     # A resample has the luck of the sample, and its own besides.
     variances = [observed - luck, *np.quantile(draws - 2 * luck, [0.025, 0.975])]
     value, low, high = np.sqrt(np.maximum(variances, 0)).tolist()
-    return ml.Estimate(value, low, high, n=rows)
+    shuffled = generator.permuted(np.tile(gaps, (1999, 1, 1)), axis=2).mean(axis=1).var(axis=1, ddof=1)
+    p = (np.sum(shuffled >= observed - 1e-12) + 1) / 2000
+    return ml.Estimate(value, low, high, float(p), rows)
 
 
 def answer() -> page.Card:
@@ -61,17 +65,18 @@ def answer() -> page.Card:
         answer=(
             "A little. We asked SmolLM3-3B in eight ways which of two sentences is "
             f"the metaphor. It got from {table.mean().min():.0%} to {table.mean().max():.0%} right, where "
-            f"guessing gets 50%. Its wordings typically lie {page.points(spread(table).value)} points from "
-            f"their average, while the first paper's eight models lie {page.points(between_models.value)} "
-            "points from theirs."
+            "guessing gets 50%. Allowing for luck, its scores are typically "
+            f"{page.points(spread(table).value)} points from their average. The scores of the first paper's "
+            f"eight models differ more: they are typically {page.points(between_models.value)} points from "
+            "theirs."
         ),
         estimate=spread(table),
         form=page.points,
-        meaning="percentage points is the standard deviation between wordings. It could be zero.",
+        meaning="percentage points is the standard deviation between wordings. No effect would be 0.",
         units="{n} pairs of sentences",
         caveat=(
-            "A spread of that size could still swap two models that are close. And all eight wordings are "
-            "short and sensible, so stranger ones might differ more."
+            "This is one model, and all eight wordings are short and sensible. A much smaller model beat "
+            "guessing at this task under only one of them."
         ),
         section="wording-spread",
     )
@@ -104,13 +109,13 @@ answer().show()
 # | Plain | Which of these two sentences is a metaphor? | What does this sentence mean? |
 # | Synonym | … uses figurative language? | Which option is the better paraphrase…? |
 # | Recast | … is meant literally? | Suppose that this sentence is true. Which option follows? |
-# | Definition | *Plain*, after a definition of metaphor | The same |
-# | Role | *Plain*, after "You are a professor of linguistics…" | The same |
-# | Letters | *Plain*, with the options A and B | The same |
+# | Definition | *Plain*, after a definition of metaphor | *Plain*, after that definition |
+# | Role | *Plain*, after "You are a professor of linguistics…" | *Plain*, after that role |
+# | Letters | *Plain*, with the options A and B | *Plain*, with A and B |
 # | Casual | hey, quick one: which of these is the metaphor? | hey, quick one: what's this supposed to mean? |
 #
 # (wording-spread)=
-# ## Wordings differ less than models do
+# ## SmolLM3's wordings differ less than the paper's models
 #
 # The chart sets SmolLM3-3B's eight wordings, with its thinking off, above the eight large models that
 # {cite:t}`boisson2024` asked in one wording. Those models wrote their answers, and read all of Cardillo's
@@ -149,12 +154,16 @@ page.say(
 
     That range exaggerates, because even equally good wordings would differ by luck on {spread.n} pairs. So
     our measure, the *spread*, is the standard deviation that is left after we subtract such luck. Between the
-    wordings it is {wordings} points. Between the paper's models it is {models} points, so the models differ
-    clearly more.
+    wordings it is {wordings} points. Between the paper's models it is {models} points, which is clearly more.
 
-    The wording could still decide a close race. Of the paper's eight models, {between} score between
-    SmolLM3's worst wording and its best. So a gap of a few points between two models, under one wording, is
-    weak evidence that either model is the better.
+    Do the wordings differ at all? The planned interval reaches zero, but that kind of interval is too
+    cautious near zero. A direct test, which we added afterwards, says that they do differ ({p}). Much of the
+    difference comes from the paper's wording, which is also the only one whose answer is a whole sentence.
+    Among the other seven, the spread is {others} points. The sample was planned to detect differences of
+    about 13 points between two wordings, so it cannot rank those seven.
+
+    Of the paper's eight models, {between} score between SmolLM3's worst wording and its best. So where
+    SmolLM3 would stand among those models depends on the wording that it is given.
     """,
     mean=named.mean().mean(),
     rarer=ml.lookup(
@@ -165,6 +174,8 @@ page.say(
     spread=spread(named),
     wordings=page.points(spread(named)),
     models=page.points(ml.finding("asked", "spread", data="cardillo")),
+    p=page.p_value(spread(named).p),
+    others=page.points(spread(named.drop(columns="Usual"))),
     between=paper["value"].between(worst, best).sum(),
 )
 
@@ -185,13 +196,14 @@ smol, flan = (scores(model, "figqa") for model in (SMOLLM2, FLAN))
 letters = ml.load_summaries("beyond_meaning", own=False).query("model == 'openai-community/gpt2'")
 page.say(
     """
-    Here the wording matters even less. SmolLM2-1.7B gets from {smol_least:.0%} to {smol_most:.0%} right, and
-    its spread is {smol} points. Flan-T5-base gets from {flan_least:.0%} to {flan_most:.0%}, and the data rule
-    out a spread above {flan} points. Both models beat guessing under every wording. A rule with no model,
+    The spread is small in this task too. SmolLM2-1.7B gets from {smol_least:.0%} to {smol_most:.0%} right,
+    and its spread is {smol} points. Flan-T5-base gets from {flan_least:.0%} to {flan_most:.0%}, and its
+    spread is at most {flan} points. Both models beat guessing under every wording. A rule with no model,
     which picks the option that shares more letters with the sentence, gets {rule:.0%} on all of Fig-QA.
 
-    Averaged over the wordings, SmolLM2-1.7B leads by {lead} points. Yet its worst wording is no better than
-    Flan-T5-base's best.
+    Averaged over the wordings, SmolLM2-1.7B leads by {lead} points. It leads under every wording, but by as
+    little as {least} and as much as {most} points. The sample was planned to detect about 9 points between
+    two wordings.
     """,
     smol_least=smol.mean().min(),
     smol_most=smol.mean().max(),
@@ -200,6 +212,8 @@ page.say(
     flan_most=flan.mean().max(),
     flan=page.points(spread(flan).high),
     rule=ml.lookup(letters, "accuracy_by_overlap").value,
+    least=page.points((smol - flan).mean().min()),
+    most=page.points((smol - flan).mean().max()),
     lead=page.points(ml.stats.mean_test((smol - flan).mean(axis="columns"))),
 )
 
@@ -207,8 +221,9 @@ page.say(
 # ## Does a wording only change a habit?
 #
 # Many models lean towards the first option or the second, and a wording may change that habit and nothing
-# else. We can cancel a habit, because each question was asked in both orders. We add up the model's leaning
-# towards the right answer over the two orders, and count the question as right if that sum is above zero.
+# else. We can cancel a habit, because each question was asked in both orders. In each order, we take the
+# log-probability of the right answer less that of the wrong one. We count the question as right if those two
+# differences add up to more than zero.
 
 # %% tags=["hide-input"]
 TITLES = {"cardillo": "finding the metaphor", "figqa": "choosing a meaning"}
@@ -245,24 +260,24 @@ page.say(
 
     **Flan-T5-base shows how one wording can mislead.** It is below chance at finding the metaphor, so the
     plan leaves its spread out of our answer, and what follows is {term}`exploratory`.
-    With its habit cancelled, it gets {recast:.0%} right when we ask
-    which sentence is literal. Asked which sentence is figurative, it gets only {synonym:.0%}. So it tends to
-    pick the literal sentence whichever one we ask for. Had we tried only the first of those wordings, we
-    would have reported that this model can identify metaphors.
+    It gets {asked[Recast]:.0%} right when we ask which sentence is literal, and only {asked[Synonym]:.0%}
+    when we ask which is figurative. With its habit cancelled, those become {misled[Recast]:.0%} and
+    {misled[Synonym]:.0%}. So it does tell the sentences apart, but it tends to pick the literal one whichever
+    we ask for. Had we asked only for the literal sentence, it would have seemed to understand the question.
     """,
     least=firsts.min(),
     most=firsts.max(),
     cancelled=scores(SMOLLM3, "cardillo", both_orders=True).mean().mean(),
-    recast=misled["Recast"],
-    synonym=misled["Synonym"],
+    asked=scores(FLAN, "cardillo").mean(),
+    misled=misled,
 )
 
 # %% [markdown]
 # ## What follows
 #
-# A model that can do a task did it under all eight of our wordings. A model that cannot do it may still pass
-# under one. So it is worth asking a question in at least two ways, and one of them should turn the question
-# round. Our wordings are few and were not drawn at random, so the intervals cover other sentences, and not
+# In three of our four runs, every wording beat guessing. In the fourth, only one did. So it is worth asking a
+# question in at least two ways: if one asks for the metaphor, let the other ask for the literal sentence.
+# Our wordings are few and were not drawn at random, so the intervals cover other sentences, and not
 # other wordings. Nor do we know how the paper's large models would respond to them.
 #
 # However we ask, *cliff* could call up *dangerous* with no comparison being made at all. Does a model use the

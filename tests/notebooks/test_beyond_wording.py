@@ -30,7 +30,10 @@ def test_the_interval_of_the_spread_covers_the_truth(deviation):
     generator = np.random.default_rng(1)
     found = [study.spread(simulated(deviation, generator)) for _ in range(100)]
     assert np.mean([one.low <= deviation <= one.high for one in found]) >= 0.9
+    if deviation == 0:
+        assert np.mean([one.p < 0.05 for one in found]) <= 0.1
     if deviation == 0.08:
+        assert np.mean([one.p < 0.05 for one in found]) >= 0.9
         assert np.mean([one.low > 0 for one in found]) >= 0.8
 
 
@@ -91,6 +94,8 @@ def test_the_page_needs_no_model_and_its_numbers_bear_out_its_words(monkeypatch)
     assert study.answer().estimate.high < ml.finding("asked", "spread", data="cardillo").low
     assert (names["ours"]["low"] > 0.5).all() and (names["meanings"]["low"] > 0.5).all()
     assert names["named"].mean().idxmax() == "Usual"
-    assert names["smol"].mean().min() <= names["flan"].mean().max()
-    assert study.scores(study.FLAN, "cardillo").mean().mean() < 0.5
+    assert study.answer().estimate.low == 0 and study.answer().estimate.p < 0.05
+    assert (names["smol"].mean() > names["flan"].mean()).all()
+    misled = names["accuracies"](study.scores(study.FLAN, "cardillo"))
+    assert misled["value"].mean() < 0.5 and list(misled["Wording"][misled["low"] > 0.5]) == ["Recast"]
     assert all(name in text for name in study.MODELS) and "nan" not in text.split()

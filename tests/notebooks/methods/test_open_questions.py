@@ -199,4 +199,7 @@ def test_the_stored_numbers_bear_out_the_fixed_words_of_rq1s_page(stored):
     assert sentence.value < found("parts", "start_token", **smol).value < sentence.high
     assert found("parts", "rest", "difference", **smol).high < 0 < sentence.high - 0.5
     assert found("parts", "end_word", **smol).low > 0.5
-    assert found("first_token", "changed", "median_ratio", model=GPT2).low < 1
+    newer = {"model": "HuggingFaceTB/SmolLM3-3B"}
+    assert found("parts", "start_token", **newer).low < 0.5 < found("parts", "sentence", **newer).low
+    for name in (GPT2, newer["model"]):
+        assert found("first_token", "changed", "median_ratio", model=name).low < 1
