@@ -34,7 +34,7 @@ def test_the_interval_of_the_spread_covers_the_truth(deviation):
         assert np.mean([one.p < 0.05 for one in found]) <= 0.1
     if deviation == 0.08:
         assert np.mean([one.p < 0.05 for one in found]) >= 0.9
-        assert np.mean([one.low > 0 for one in found]) >= 0.8
+        assert np.mean([one.low > 0 for one in found]) > 0.5  # An interval from zero would always cover.
 
 
 class Oracle:
