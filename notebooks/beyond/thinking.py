@@ -64,7 +64,7 @@ answer().show()
 # %% [markdown]
 # ## The test
 #
-# In 2022, a model reasoned about *The looming deadline is a cliff* only if its prompt showed it how. Many
+# In 2022, a model reasoned about *The looming deadline is a cliff* only if its prompt led it to. Many
 # newer models are trained to write out their reasoning unprompted, which is called *thinking*. SmolLM3-3B is
 # a small one, and it has a switch that turns its thinking on and off. So we can put the question of
 # {cite:t}`prystawski2022` to a single model, with no rationale of our own in the prompt.

@@ -106,6 +106,7 @@ def test_full_passes_pack_a_large_model_only_where_mkl_is_slow(tmp_path, monkeyp
     monkeypatch.setattr(causal, "MKL_IS_FASTER", fast_mkl)
     monkeypatch.setattr(causal, "_FULL_PASS", 1)
     tiny, model = halved("qwen2", tmp_path), ml.load_model(tmp_path, device_map="cpu")
+    model.cache = None
     for count in range(causal._PASSES_BEFORE_PACKING):
         model.perplexity([f"It is {count}."])
     assert model._engine.head.form == form
