@@ -60,17 +60,18 @@ def spread(table: pd.DataFrame) -> ml.Estimate:
 def answer() -> page.Card:
     """Return this page's answer, which other pages show with `page.headline("wording")`."""
     table, between_models = scores(SMOLLM3, "cardillo"), ml.finding("asked", "spread", data="cardillo")
+    between_wordings = spread(table)
     return page.Card(
         question="How much does a model's score depend on the way we word the question?",
         answer=(
             "A little. We asked SmolLM3-3B in eight ways which of two sentences is "
             f"the metaphor. It got from {table.mean().min():.0%} to {table.mean().max():.0%} right, where "
             "guessing gets 50%. Allowing for luck, its scores are typically "
-            f"{page.points(spread(table).value)} points from their average. The scores of the first paper's "
-            f"eight models differ more: they are typically {page.points(between_models.value)} points from "
-            "theirs."
+            f"{page.points(between_wordings.value)} points from their average. The scores of the first "
+            f"paper's eight models differ more: they are typically {page.points(between_models.value)} "
+            "points from theirs."
         ),
-        estimate=spread(table),
+        estimate=between_wordings,
         form=page.points,
         meaning="percentage points is the standard deviation between wordings. No effect would be 0.",
         units="{n} pairs of sentences",
@@ -146,6 +147,7 @@ charts.show(
     "The wordings' dots lie closer together than the models' dots. All are well above chance.",
 )
 worst, best = named.mean().min(), named.mean().max()
+between_wordings = spread(named)
 page.say(
     """
     SmolLM3 finds the metaphor well under every wording. It averages {mean:.0%}, while a rule with no model,
@@ -171,10 +173,10 @@ page.say(
     ).value,
     best=best,
     worst=worst,
-    spread=spread(named),
-    wordings=page.points(spread(named)),
+    spread=between_wordings,
+    wordings=page.points(between_wordings),
     models=page.points(ml.finding("asked", "spread", data="cardillo")),
-    p=page.p_value(spread(named).p),
+    p=page.p_value(between_wordings.p),
     others=page.points(spread(named.drop(columns="Usual"))),
     between=paper["value"].between(worst, best).sum(),
 )
