@@ -4,7 +4,7 @@ import pandas as pd
 
 from metaphorlib.page.answers import habit, unread_answers
 from metaphorlib.page.checks import attempt, check
-from metaphorlib.page.comparisons import Card, headline, left_out, models, sources, values
+from metaphorlib.page.comparisons import Card, headline, left_out, models, sources, stored_models, values
 from metaphorlib.page.notices import few_sets, licences, opening, provenance
 from metaphorlib.page.numbers import level, number, p_value, percent, perplexity, points
 from metaphorlib.page.output import activity

@@ -10,12 +10,13 @@ import pandas as pd
 from metaphorlib.errors import MetaphorlibError, unknown
 from metaphorlib.page.numbers import level, p_value
 from metaphorlib.page.prose import boxed, fill, listed, method_in_words, note, say
-from metaphorlib.page.tables import Formats, browse
+from metaphorlib.page.tables import Formats, browse, table
 from metaphorlib.paths import SOURCES, project_root
 from metaphorlib.stats.estimates import Estimate
 from metaphorlib.studies.method import load_method
 from metaphorlib.studies.notebooks import notebook_file, read_notebook
 from metaphorlib.studies.results import OWN, PRINTED, RECOMPUTED, STORED, load_runs
+from metaphorlib.studies.summaries import stored_table
 
 _SHAPES_AND_MEANINGS = {
     PRINTED: ("□", "copied from the paper's tables"),
@@ -136,6 +137,14 @@ def models(*chapters: str) -> None:
     shown = runs["items"].agg(lambda items: listed(items.unique())).reset_index().sort_values("size")
     shown.columns = pd.Index(["Model", "Revision", "Parameters", "Source", "Chapter", "Data"])
     browse(shown, "The models on this page", ["Source", "Chapter"], ["Data"], {"Parameters": "{:,.0f}"})
+
+
+def stored_models(name: str) -> None:
+    """Show each model's full name, revision, size and precision, from the `stored_table` of this name."""
+    facts = stored_table(name, dtype={"revision": str}).drop_duplicates("model")
+    shown = facts.assign(revision=facts["revision"].str[:10])[["model", "revision", "size", "precision"]]
+    shown.columns = pd.Index(["Model", "Revision", "Parameters", "Precision"])
+    table(shown, "The models on this page", {"Parameters": "{:,}"})
 
 
 def values(measures: Mapping[str, pd.DataFrame], caption: str) -> None:

@@ -232,10 +232,7 @@ every = scores.merge(stimuli).assign(model=lambda rows: rows["model"].map(names)
 every = every[["text", "surprisal", "figure", "support", "model", "set"]]
 page.browse(every, "The last word's surprisal, in bits", ["figure", "support", "model"])
 
-facts = ml.stored_table("context_models", dtype={"revision": str})
-facts = facts.assign(revision=facts["revision"].str[:10])[["model", "revision", "size", "precision"]]
-facts.columns = ["Model", "Revision", "Parameters", "Precision"]
-page.table(facts, "The models on this page", {"Parameters": "{:,}"})
+page.stored_models("context_models")
 
 # %% [markdown]
 # ## Run it on your own model

@@ -243,10 +243,7 @@ listed = listed[["set", "condition", "letter", "score", "tokens", "cut_off"]]
 listed.columns = ["Metaphor", "Condition", "Letter", "Score", "Tokens of thought", "Cut off"]
 page.browse(listed, "Each choice, by its metaphor's id", ["Condition", "Score"], formats={"Score": "{:.0f}"})
 
-facts = ml.stored_table("thinking_models", dtype={"revision": str}).drop_duplicates("model")
-facts = facts.assign(revision=facts["revision"].str[:10])[["model", "revision", "size", "precision"]]
-facts.columns = ["Model", "Revision", "Parameters", "Precision"]
-page.table(facts, "The model on this page", {"Parameters": "{:,}"})
+page.stored_models("thinking_models")
 
 # %% [markdown]
 # ## The code
@@ -314,16 +311,12 @@ def scored(trials: pd.DataFrame) -> pd.DataFrame:
 # %% tags=["method"]
 def by_rules(item: pd.Series) -> pd.Series:
     """Return the score that each rule gets on one metaphor."""
-    from wordfreq import tokenize, zipf_frequency
-
-    words = [tokenize(item[f"option_{letter}"], "en") for letter in LETTERS]
+    options = ml.studies.lexical_measures([item[f"option_{letter}"] for letter in LETTERS], "en")
     scores = pd.Series([item[f"score_{letter}"] for letter in LETTERS])
-    lengths = pd.Series([len(one) for one in words])
-    frequencies = pd.Series([sum(zipf_frequency(word, "en") for word in one) for one in words]) / lengths
     return pd.Series(
         {
-            "shortest": scores[lengths == lengths.min()].mean(),
-            "commonest": scores[frequencies == frequencies.max()].mean(),
+            "shortest": scores[options["words"] == options["words"].min()].mean(),
+            "commonest": scores[options["frequency"] == options["frequency"].max()].mean(),
         }
     )
 

@@ -300,10 +300,7 @@ page.browse(
     formats=dict.fromkeys(HEADINGS.values(), "{:.1%}"),
 )
 
-facts = ml.stored_table("wording_models", dtype={"revision": str}).drop_duplicates("model")
-facts = facts.assign(revision=facts["revision"].str[:10])[["model", "revision", "size", "precision"]]
-facts.columns = ["Model", "Revision", "Parameters", "Precision"]
-page.table(facts, "The models on this page", {"Parameters": "{:,}"})
+page.stored_models("wording_models")
 
 
 # %% [markdown]

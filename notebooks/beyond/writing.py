@@ -324,10 +324,7 @@ every.insert(0, "writer", [writer_of[row.model, row.prompt] for row in every.ite
 every = every.drop(columns=["model", "prompt"]).rename(columns=lambda name: name.replace("_", " "))
 page.browse(every, "The measures of each stem", ["writer", "temperature", "source"])
 
-facts = ml.stored_table("writing_models", dtype={"revision": str})
-facts = facts.assign(revision=facts["revision"].str[:10])[["model", "revision", "size", "precision"]]
-facts.columns = ["Model", "Revision", "Parameters", "Precision"]
-page.table(facts, "The models on this page", {"Parameters": "{:,}"})
+page.stored_models("writing_models")
 
 # %% [markdown]
 # ## Run it on your own model
