@@ -80,10 +80,11 @@ for question in ("rq2", "association", "meaning", "wording"):
 # %% [markdown]
 # ## Whether a model reasons
 #
-# A model can write "a cliff is dangerous, so the deadline is dangerous" before it answers. In the GPT-3
-# models of 2022, we found no clear sign that such text improves the answer. A newer model, which was trained
-# to think first, does choose much better when it thinks. Without thinking, that model often ignores the
-# metaphor and picks a literal fact. So its score depends on a switch, as well as on what it knows.
+# A model can write "a cliff is dangerous, so the deadline is dangerous" before it answers. We had three
+# models write such text by showing them examples, and found no clear sign that it improves their answers. A
+# fourth model was trained to think first, and it does choose much better when it thinks. Without thinking,
+# that model often ignores the metaphor and picks a literal fact. So its score depends on a switch, as well as
+# on what it knows.
 #
 # Does the answer follow from the reasoning? We edited another model's reasoning to find out. The model copied
 # a wrong answer that we had planted there, and it chose worse when we cut the reasoning short. So the text

@@ -5,17 +5,21 @@
 #     display_name: Python 3
 #     language: python
 #     name: python3
-#   reads_summaries: cot_paraphrase, beyond_rationale
+#   reads_summaries: cot_paraphrase
 # ---
 
 # %% [markdown]
 # # Chain of thought across models
 
 # %% tags=["method", "remove-input"]
+import pandas as pd
+
 import metaphorlib as ml
 from metaphorlib import page
 
 CURIE, DAVINCI = "openai/text-curie-001", "openai/text-davinci-002"
+NAMED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # The plan names this model.
+THEORY = ["qud", "similarity"]
 
 
 def mean_score(model: str, *prompts: str) -> float:
@@ -24,27 +28,42 @@ def mean_score(model: str, *prompts: str) -> float:
     return sum(ml.lookup(rows, "appropriateness", one, model=model).value for one in prompts) / len(prompts)
 
 
+def named_scores(method: str = "forced") -> pd.DataFrame:
+    """Return the named model's scores, with a row per metaphor and a column per prompt."""
+    trials = ml.stored_table("corpora/cot_paraphrase")
+    trials = trials[(trials["model"] == NAMED) & (trials["method"] == method)]
+    scores = trials.pivot(index="set", columns="condition", values="score")
+    return scores.assign(theory=scores[THEORY].mean(axis="columns"))
+
+
+def named_gain(prompt: str = "theory", over: str = "no_rationale", method: str = "forced") -> ml.Estimate:
+    """Estimate the named model's gain under one prompt, or under the two from theory together."""
+    scores = named_scores(method)
+    return ml.stats.mean_test((scores[prompt] - scores[over]).dropna())
+
+
 def answer() -> page.Card:
     """Return this page's answer, which other pages show with `page.headline("cot")`."""
-    gain = ml.finding("rationales", "paired_gain", "theory/none", CURIE)
+    means = named_scores().mean()
     return page.Card(
         question="Does a model grasp a metaphor better if its prompt shows it how to reason first?",
         answer=(
-            "That is not established. Two GPT-3 models chose among paraphrases that score from 1 to 4, where "
-            f"guessing averages 2.5. The smaller, Curie, averages {mean_score(CURIE, 'no_rationale'):.1f} "
-            f"when it answers at once, and {mean_score(CURIE, 'qud', 'similarity'):.1f} when it reasons "
-            f"first. The larger, DaVinci, averages {mean_score(DAVINCI, 'no_rationale'):.1f} at once and "
-            f"{mean_score(DAVINCI, 'qud', 'similarity'):.1f} after reasoning."
+            "That is not established. The models chose among paraphrases that score from 1 to 4, where "
+            f"guessing averages 2.5. SmolLM2-1.7B averages {means['no_rationale']:.1f} when it answers at "
+            f"once, and {means['theory']:.1f} when it first reasons as two theories of metaphor suggest. Of "
+            f"the paper's two GPT-3 models, the smaller goes from {mean_score(CURIE, 'no_rationale'):.1f} to "
+            f"{mean_score(CURIE, *THEORY):.1f}, and the larger averages {mean_score(DAVINCI, *THEORY):.1f} "
+            "either way."
         ),
-        estimate=ml.bonferroni(gain, comparisons=2),
+        estimate=named_gain(),
         form=page.number,
-        meaning="is Curie's gain in score. Allowing for the two models that were tried, it could be zero.",
+        meaning="is SmolLM2-1.7B's gain in score. It could be zero.",
         units="{n} metaphors",
         caveat=(
-            "Tested alone, Curie's gain is significant, and we chose to allow for two models after seeing "
-            "it. Curie starts from guessing and DaVinci from near the top, so neither is a good test."
+            "One of the two theories may help SmolLM2, but text that merely points out the metaphor helps "
+            "nearly as much. The smaller GPT-3 model's gain is borderline."
         ),
-        section="cot-gain",
+        section="cot-room",
     )
 
 
@@ -56,8 +75,9 @@ answer().show()
 # %% [markdown]
 # Given *The looming deadline is a cliff*, a model can pick a paraphrase at once. Or it can first write a
 # rationale, such as *A cliff is dangerous, and so is the deadline*. This page asks whether the rationale
-# improves the choice, first for the two models of {cite:t}`prystawski2022` and then for every model. The
-# prompts are on {doc}`the page about the method </cot/paraphrase>`. Reading time: about 12 minutes.
+# improves the choice, first for the two models of {cite:t}`prystawski2022`, then for a newer model that has
+# more room to improve, and then for every model. The prompts are on {doc}`the page about the method
+# </cot/paraphrase>`. Reading time: about 14 minutes.
 #
 # (cot-gain)=
 # ## The same metaphors, with and without a rationale
@@ -71,8 +91,6 @@ answer().show()
 # by {term}`Bonferroni's correction`.
 
 # %%
-import pandas as pd
-
 stored = ml.load_results("cot_paraphrase", own=False)  # a row per model and statistic
 papers = stored.query("source == 'Recomputed' and group != 'options_only'")
 
@@ -124,9 +142,9 @@ page.say(
 
     **Curie starts from guessing.** With no rationale it averages {floor:.2f}, and the rationales add
     {curie.value:.2f}. Tested alone, that gain is significant ({p}). But Curie is the better of two models
-    that were tried, and once we allow for that, the gain could be zero. We chose this correction after seeing
-    the result. Without the correction, the paper's claim would hold for Curie. The data rule out a gain above
-    {corrected.high:.2f}, so Curie stays far below DaVinci in any case.
+    that were tried. Allowing for that gives {corrected}, which could be zero. We chose this
+    correction after seeing the result. Without the correction, the paper's claim would hold for Curie. Even
+    the top of that interval would leave Curie far below DaVinci.
 
     **DaVinci starts near the top.** With no rationale it already averages {ceiling:.2f}, and the rationales
     change that by {davinci}. The data rule out a gain above {most:.2f}, but there was only {room:.2f} to
@@ -141,7 +159,7 @@ page.say(
     floor=mean_score(CURIE, "no_rationale"),
     curie=curie,
     p=page.p_value(curie.p),
-    corrected=answer().estimate,
+    corrected=page.number(ml.bonferroni(curie, comparisons=2)),
     ceiling=mean_score(DAVINCI, "no_rationale"),
     davinci=page.number(davinci.value),
     most=davinci.high,
@@ -152,24 +170,57 @@ page.say(
 )
 
 # %% [markdown]
+# (cot-room)=
 # ## A model with room to improve
 #
-# A better test needs a model that does more than guess, and still makes mistakes.
+# Curie guesses and DaVinci is near the top, so neither is a good test. A better test needs a model that does
+# more than guess, and still makes mistakes. SmolLM2-1.7B is such a model. It answered the same metaphors
+# under every prompt, and {doc}`the plan </beyond/plan>` fixed the main measure in advance. That measure is
+# the gain from the two theories together, by {term}`forced choice`.
 
 # %% tags=["hide-input"]
-between = ml.load_summaries("beyond_rationale", own=False)
-between = between[between["model"] == "HuggingFaceTB/SmolLM2-1.7B-Instruct"]
+RATIONALES = [*THEORY, "subject_object", "non_explanation"]
+each = {ml.CONDITIONS[name]: ml.bonferroni(named_gain(name), len(RATIONALES)) for name in RATIONALES}
+smol = pd.DataFrame([named_gain(), *each.values()]).assign(
+    Rationale=["Both theories", *each],
+    Test=["The planned test"] + ["Corrected for four tests"] * len(each),
+    level=[gain.level for gain in (named_gain(), *each.values())],
+)
+charts.show(
+    charts.estimates(smol, "Rationale", "Gain", "Test", reference=0),
+    "SmolLM2-1.7B's gain over no rationale, with intervals over metaphors",
+    "QUD and the subject-object control lie right of zero, and Similarity and the other control left of it. "
+    "Every interval reaches zero.",
+)
+smol_scores = named_scores()
 page.say(
     """
-    SmolLM2-1.7B is such a model, and {doc}`a later chapter </chapters/beyond/rationale>` tries it on
-    {gain.n} of these metaphors. It averages {own:.2f} after its own QUD rationale, and {none:.2f} when that
-    rationale is taken away. As with Curie, the gain could be zero or as large as {gain.high:.2f}. This is not
-    quite the paper's comparison, because the worked examples keep their rationales throughout.
-    {doc}`The plan </beyond/plan>` specifies the full comparison for this model, which has not yet been run.
+    **The planned test finds no clear gain.** The model averages {means[no_rationale]:.2f} with no rationale,
+    and {means[theory]:.2f} with the rationales from theory. The data rule out a gain above {theory.high:.2f},
+    although there was {room:.2f} to gain. The model does read the metaphor: shown only the four paraphrases,
+    it averages {means[options_only]:.2f}.
+
+    **The two theories come apart.** Similarity changes the score by {similarity}, while QUD adds {qud:.2f}.
+    Corrected for four tests, QUD's gain is borderline by forced choice ({qud_p}). It is significant if we
+    count the model's written answers instead ({written_p}). So QUD may well help this model.
+
+    The theory need not be the reason. The subject-object control says only that the speaker is talking about
+    the deadline, and is using *a cliff* metaphorically. That control adds {control:.2f}. QUD beats it by
+    {lead}, which could be nothing. Both texts mostly lessen one mistake, which is to ignore the metaphor and
+    pick a literal fact. The model does that for {literal[no_rationale]:.0%} of the metaphors with no
+    rationale, {literal[qud]:.0%} with QUD and {literal[subject_object]:.0%} with that control. We made these
+    last comparisons after seeing the gains.
     """,
-    gain=ml.lookup(between, "loss", "none"),
-    own=ml.lookup(between, "appropriateness", "own").value,
-    none=ml.lookup(between, "appropriateness", "none").value,
+    means=smol_scores.mean(),
+    theory=named_gain(),
+    room=4 - smol_scores["no_rationale"].mean(),
+    similarity=page.number(named_gain("similarity").value),
+    qud=named_gain("qud").value,
+    qud_p=page.p_value(each[ml.CONDITIONS["qud"]].p),
+    written_p=page.p_value(ml.bonferroni(named_gain("qud", method="generated"), len(RATIONALES)).p),
+    control=named_gain("subject_object").value,
+    lead=page.number(named_gain("qud", over="subject_object")),
+    literal=(smol_scores == 2).mean(),
 )
 
 # %% [markdown]
@@ -401,8 +452,8 @@ page.values(
 # %% [markdown]
 # ## The limits of this evidence
 #
-# The models are few, and most of them either guess or score near the top of the scale. Flan-T5-base lies in
-# between, but it reads the worked rationales and then writes only a letter, so it does not reason first.
+# The models are few, and only SmolLM2-1.7B both writes rationales and has room to improve. Flan-T5-base has
+# room too, but it reads the worked rationales and then writes only a letter, so it does not reason first.
 # Choosing among four paraphrases is easier than explaining a metaphor, and the options themselves hold clues.
 # Unreadable answers are left out, so two prompts may be scored on different metaphors. "Credibly" means that
 # one 95% interval excludes zero, with no correction. The code that takes the two rationales together is in

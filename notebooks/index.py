@@ -29,8 +29,8 @@
 # A model is usually more surprised by a metaphor than by a literal sentence, but nonsense surprises it too. A
 # detector that finds metaphors inside a model also takes nonsense for a metaphor. On exam analogies,
 # metaphors do a little worse than literal questions under one test, and a little better under another.
-# Reasoning first did not clearly help GPT-3 to choose a metaphor's meaning, but it does help a newer model
-# that was trained to think. You can run the experiments again, on a model of your choice.
+# Showing a model how to reason did not clearly help it to choose a metaphor's meaning, but reasoning does
+# help a model that was trained to think. You can run the experiments again, on a model of your choice.
 #
 # ## The book in twenty minutes
 #

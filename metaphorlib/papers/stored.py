@@ -25,6 +25,8 @@ from metaphorlib.studies.run import Run
 from metaphorlib.studies.scoring import score_tokens
 from metaphorlib.studies.sources import load_model, table_name
 
+LARGEST_ASKED = 10**9
+
 
 class Scope(NamedTuple):
     """What to update: everything, or only what needs no weights, or only some chapters or models."""
@@ -64,8 +66,14 @@ def full_edition() -> list[Run]:
     return [one.run for one in planner.finish() if one.run.study.storage and not one.run.recorded]
 
 
+def starter_data(run: Run) -> tuple[str, ...]:
+    """Name the starter sets on which a run is stored too. Asking a large model about them takes hours."""
+    is_slow = run.study.needs == "generate" and run.provenance()["size"] > LARGEST_ASKED
+    return () if is_slow else tuple(run.study.starter)
+
+
 def _on_starter_sets(runs: list[Run]) -> list[Run]:
-    return [Run(run.chapter, run.model, data=run.study.starter) for run in runs if run.study.starter]
+    return [Run(run.chapter, run.model, data=data) for run in runs if (data := starter_data(run))]
 
 
 def _store_trials(runs: list[Run], scope: Scope) -> None:
@@ -156,6 +164,7 @@ PARTS: dict[str, Callable[[Scope], None]] = {
     "wording": partial(_store_study, "beyond/wording"),
     "writing": partial(_store_study, "beyond/writing"),
     "rarity": partial(_store_study, "methods/rarity"),
+    "convention": partial(_store_study, "methods/convention"),
     "accidents": partial(_store_analysis, "accidents"),
     "open_questions": partial(_store_analysis, "open_questions"),
     "pooled": partial(_store_analysis, "pooled"),

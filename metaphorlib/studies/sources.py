@@ -136,16 +136,19 @@ class Stored(Kept):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         files = [file for file in summaries.STORED.glob("*/*.json") if not file.name.startswith("recorded-")]
-        known = {facts["model"]: facts for facts in (summaries.read(file)["provenance"] for file in files)}
-        if self.id not in known:
-            raise unknown("stored model", self.id, sorted(known))
-        self._facts = {fact: known[self.id][fact] for fact in _MODEL_FACTS}
+        known = [summaries.read(file)["provenance"] for file in files]
+        own = [facts for facts in known if facts["model"] == self.id]
+        if not own:
+            raise unknown("stored model", self.id, sorted({facts["model"] for facts in known}))
+        self._facts = {fact: own[0][fact] for fact in _MODEL_FACTS}
+        # Such as `thinking`, which a model's stored runs either share or have no use for.
+        self._options = {name: value for facts in own for name, value in facts["options"].items()}
         self.architecture = self._facts["architecture"]
 
     @cached_property
     def model(self) -> Model:
-        """Open the model itself, at the revision that gave the numbers."""
-        return open_model(self.id, revision=self._facts["revision"])
+        """Open the model itself, with the revision and the options that gave the numbers."""
+        return open_model(self.id, revision=self._facts["revision"], **self._options)
 
     def is_checked(self, method: Method) -> bool:
         """Tell whether a page of this chapter runs the model too."""
@@ -153,27 +156,26 @@ class Stored(Kept):
         return bool(storage and self._facts["size"] <= storage.largest_checked)
 
     def provenance(self) -> dict[str, Any]:
-        return {"model": self.name, "source": "stored", **self._facts, "options": {}}
+        return {"model": self.name, "source": "stored", **self._facts, "options": dict(self._options)}
 
     def why_unable(self, method: Method) -> str | None:
-        if not method.study.storage or method.name not in set(self._numbers("digests")["table"]):
+        if not method.study.storage or self._digests(method).empty:
             return f"The library holds no such numbers of {self.id}."
         if not method.is_released("trials"):
             return f"The notebook makes its trials otherwise than the stored ones were made. Run {self.id}."
         return None
 
     def default_data(self, method: Method) -> list[str]:
-        digests = self._numbers("digests")
-        held = set(digests.loc[digests["table"] == method.name, "data"])
+        held = set(self._digests(method)["data"])
         return [name for name in method.data if name in held] or list(method.data)
 
     def corpus(self, method: Method, name: str, limit: int | None, **reading: Any) -> Corpus:
-        if name not in (held := (*method.data, *method.study.starter)):
+        digests = self._digests(method)
+        if name not in (held := list(digests["data"])):
             raise MetaphorlibError(f"{self.name} has numbers on {', '.join(held)} only, not {name}.")
         self.refuse(reading)
-        digests = self._numbers("digests")
-        digests = digests[(digests["table"] == method.name) & (digests["data"] == name)]
-        corpus = super().corpus(method, name, limit=max(map(int, digests["sets"]), default=None))
+        digests = digests[digests["data"] == name]
+        corpus = super().corpus(method, name, limit=max(map(int, digests["sets"])))
         if corpus.digest not in set(digests["digest"]):
             raise MetaphorlibError(
                 f"The stored numbers of {self.id} are not of {corpus.title} as it is now. Run the model."
@@ -193,6 +195,10 @@ class Stored(Kept):
         rows = self._numbers(table_name(method.name, corpus))
         rows = rows[(rows["data"] == corpus.name) & rows["set"].isin(corpus.items["set"])]
         return method.restore(rows[method.study.storage.columns].reset_index(drop=True), corpus)
+
+    def _digests(self, method: Method) -> pd.DataFrame:
+        digests = self._numbers("digests")
+        return digests[digests["table"] == method.name]
 
     def _numbers(self, table: str) -> pd.DataFrame:
         rows = summaries.stored_table(

@@ -194,9 +194,9 @@ page.browse(shown.rename_axis("Metaphor"), "SmolLM3-3B's choices, and its though
 # %% [markdown]
 # ## Beside the psychologists' rationales
 #
-# The chart sets this gain beside the gains of the paper's two GPT-3 models, on the same test. Their
-# rationales followed two theories of metaphor. GPT-3's baseline had the worked examples, so compare its rows
-# with the row *thinking, over examples*.
+# The chart sets this gain beside {doc}`the gains from the paper's rationales </chapters/cot_models>`, which
+# follow two theories of metaphor. Two GPT-3 models and SmolLM2-1.7B wrote such rationales for the same test.
+# Their baseline had the worked examples, so compare their rows with the row *thinking, over examples*.
 
 # %% tags=["hide-input"]
 GPT_3 = {"Curie": "openai/text-curie-001", "DaVinci": "openai/text-davinci-002"}
@@ -204,11 +204,12 @@ gains = {
     f"{name}: rationale": ml.finding("rationales", "paired_gain", "theory/none", model)
     for name, model in GPT_3.items()
 }
+gains["SmolLM2: rationale"] = ml.load_method("cot_models", own=False).named_gain()
 gains |= {"SmolLM3: thinking, over examples": gain("examples"), "SmolLM3: thinking, over off": gain("off")}
 charts.show(
     charts.estimates(pd.DataFrame(gains.values()).assign(Model=list(gains)), "Model", "Gain", reference=0),
     "The gain from reasoning first, with no correction for the number of models",
-    "DaVinci gains nothing, Curie gains a little, and SmolLM3 gains the most.",
+    "DaVinci gains nothing, Curie and SmolLM2 gain a little, and SmolLM3 gains the most.",
 )
 paper = ml.load_results("cot_paraphrase", own=False).query("source == 'Recomputed'")
 page.say(

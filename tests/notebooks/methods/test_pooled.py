@@ -239,6 +239,12 @@ def test_the_intervals_bear_out_the_words_around_them(pages):
     assert (pages["rq2_models"].names["left_out"]["p"] < 0.05).all()
     for table in ("gains", "interactions"):
         assert len(tests := pages["cot_models"].names[table]) == 8 and (tests["p"] > 0.05).all()
+    cot = pages["cot_models"].names
+    assert (cot["smol"]["low"] < 0).all() and list(np.sign(cot["smol"]["value"])) == [1, 1, -1, 1, -1]
+    assert cot["named_gain"]("qud", method="generated").p < 0.05 / 4 < cot["named_gain"]("qud").p < 0.02
+    assert cot["named_gain"]("qud", over="subject_object").p > 0.05
+    davinci = [cot["mean_score"](cot["DAVINCI"], *prompts) for prompts in (["no_rationale"], cot["THEORY"])]
+    assert round(davinci[0], 1) == round(davinci[1], 1)
     assert ml.finding("penalty", "higher", PENALTY, "causal", data="jankowiak").p > 0.05
     assert ml.finding("penalty", "higher", "anomaly/metaphor", data="jankowiak").low > 0.5
     assert ml.finding("first_word", "higher", PENALTY, "causal", variant="difference").p > 0.05
