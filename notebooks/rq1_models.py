@@ -659,6 +659,50 @@ page.say(
 )
 
 # %% [markdown]
+# (rq1-newer-asked)=
+# ### Asking two newer models
+#
+# The paper asked only large models. We gave its prompt to two small models that came out later, SmolLM2-1.7B
+# and SmolLM3-3B, with SmolLM3's thinking switched off. Each model saw a seeded sample of Cardillo's pairs in
+# both orders, and made a {term}`forced choice`, as {doc}`the plan </beyond/plan>` says.
+
+# %% tags=["hide-input"]
+sampled = ml.load_summaries("rq1_identification", own=False).query("method == 'forced'")
+judges = {
+    name: ml.lookup(sampled, "accuracy", data="cardillo", model=f"HuggingFaceTB/{name}")
+    for name in (SMOL, NEWER)
+}
+judges["The paper's large models"] = ml.finding("asked", "accuracy", data="cardillo")
+judges["Rule: rarer words"] = ml.lookup(
+    others, "higher", PENALTY, topic="baseline", data="cardillo", variant="rarer"
+)
+labels = [f"{name} ({found.n} pairs)" for name, found in judges.items()]
+judged = pd.DataFrame(judges.values()).assign(Judge=labels)
+charts.show(
+    charts.estimates(judged, "Judge", "Labels right", reference=0.5, percent=True),
+    "Finding the metaphor in Cardillo's pairs, with chance dashed",
+    "Both newer models lie far above chance and above the rule. The text below gives the values.",
+)
+smol, smol3, large, rarer = judges.values()
+page.say(
+    """
+    SmolLM3 gets {smol3} of the labels right, and SmolLM2 gets {smol}. The paper's large models average
+    {large:.0%}, from their written answers to all the pairs. The rule that picks the sentence with the rarer
+    words gets {rarer:.0%}. So a model that runs on a laptop can now do this task about as well as those large
+    models did.
+
+    The task is an easier one than Jankowiak's, because the model is told that one of two sentences is a
+    metaphor, and neither sentence is nonsense. A model could pass just by picking the odder sentence. We did
+    not ask these two models about Jankowiak's triples, which would test that. Cardillo's sentences were
+    published long before either model was trained, so the models may also have met them.
+    """,
+    smol3=page.percent(smol3, digits=0),
+    smol=page.percent(smol, digits=0),
+    large=large.value,
+    rarer=rarer.value,
+)
+
+# %% [markdown]
 # ```{self-check} One model's metaphor ÷ literal ratio is twice another's. What follows?
 # - [ ] It understands metaphors half as well.
 #   - No: perplexity measures how unexpected a sentence is. A reader can be surprised and still understand.

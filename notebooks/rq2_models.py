@@ -425,6 +425,64 @@ page.say(
 )
 
 # %% [markdown]
+# (rq2-newer-asked)=
+# ### And when it is asked?
+#
+# We also asked SmolLM3, with its thinking switched off, and the smaller SmolLM2-1.7B. Both got a seeded
+# sample of the questions, with the right option in each position in turn, and made a {term}`forced choice`.
+# The chart sets those answers beside the same models' answers by perplexity, with a start token, to the same
+# questions.
+
+# %% tags=["hide-input"]
+NEWER = {"SmolLM2-1.7B": "HuggingFaceTB/SmolLM2-1.7B-Instruct", "SmolLM3-3B": "HuggingFaceTB/SmolLM3-3B"}
+WAYS = {"perplexity": "By perplexity", "forced": "When asked"}
+sampled = ml.load_summaries("rq2_choice", own=False)
+answered = ml.stored_table("corpora/rq2_choice").astype({"correct": float})
+rows, loss, asked_gap, early = [], {}, {}, {}
+for name, model in NEWER.items():
+    for method, way in WAYS.items():
+        accuracy = ml.lookup(sampled, "accuracy", model=model, method=method)
+        rows.append({"Model": name, "Test": way, **accuracy._asdict()})
+    own = answered[answered["model"] == model]
+    by_question = own.pivot_table(index="set", columns="method", values="correct")
+    loss[name] = ml.stats.mean_test(by_question["perplexity"] - by_question["forced"])
+    asked_gap[name] = ml.lookup(sampled, "accuracy_gap", model=model, method="forced")
+    early[name] = (own.loc[own["method"] == "forced", "chosen"] <= 2).mean()
+two_ways = pd.DataFrame(rows)
+charts.show(
+    charts.estimates(two_ways, "Model", SOLVED, "Test", CHANCE, percent=True),
+    "Two newer models on a sample of the questions, with chance dashed",
+    "Both models lie above chance in both tests, and both are higher by perplexity.",
+)
+solves = two_ways.set_index(["Model", "Test"])["value"].unstack()
+smol2, smol3 = NEWER
+page.say(
+    """
+    When they are asked, SmolLM3 solves {asked3:.0%} of the {questions} questions, and SmolLM2 solves
+    {asked2:.0%}. Both beat guessing, but SmolLM2 does no better than the {rule:.0%} that the rule of the
+    rarest option gets on all the questions.
+
+    **Both models do worse when they are asked than by perplexity.** SmolLM3 loses {loss3} points, and SmolLM2
+    loses {loss2}. A habit of position is part of the trouble. SmolLM2 names one of the first two options in
+    {early2:.0%} of its answers and SmolLM3 in {early3:.0%}, although the right option stands there in 40%.
+
+    When the models are asked, the gap is {gap3} points in SmolLM3 and {gap2} in SmolLM2. The sample has only
+    {metaphoric} metaphoric questions, so it can neither confirm nor refute the reversal that opens this page.
+    """,
+    asked2=solves.loc[smol2, "When asked"],
+    asked3=solves.loc[smol3, "When asked"],
+    questions=loss[smol3].n,
+    rule=no_model("accuracy").value,
+    loss2=page.points(loss[smol2], digits=0),
+    loss3=page.points(loss[smol3], digits=0),
+    early2=early[smol2],
+    early3=early[smol3],
+    gap2=page.points(asked_gap[smol2], digits=0),
+    gap3=page.points(asked_gap[smol3], digits=0),
+    metaphoric=ml.lookup(sampled, "accuracy", "metaphor", model=NEWER[smol3], method="forced").n,
+)
+
+# %% [markdown]
 # (rq2-size)=
 # ## Does size close the gap?
 #

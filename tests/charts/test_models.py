@@ -94,7 +94,9 @@ def test_samples_served_models_and_edited_methods_are_drawn_apart(
     scored, asked = apart(charts)
     assert {re.search(r"Model: (\w+)", point)[1] for point in scored} == {"newcomer", "gpt2"}
     assert all("Live, this copy" in point for point in scored)
-    assert asked and all('new"comer' in point and "Size: unknown" in point for point in asked)
+    own = [point for point in asked if "Live, stored" not in point]
+    assert own and all('new"comer' in point and "Size: unknown" in point for point in own)
+    assert {re.search(r"Model: (\w+)", point)[1] for point in asked} == {"new", "SmolLM2", "SmolLM3"}
 
     main = next(spec for title, spec in charts.items() if figure in title)
     entries = main["params"][0]["bind"]["options"]
@@ -103,7 +105,7 @@ def test_samples_served_models_and_edited_methods_are_drawn_apart(
     assert not any("newcomer" in point or "edited" in point for point in points(main))
     assert ["newcomer" in point for point in points(main, Data=sample)] == [True, True]
     assert {"edited method" in point for point in points(main, Data=edited)} == {True}
-    assert "These results are stored" in words and "edited methods (3 runs)" in words
+    assert "These results are stored" in words and "edited methods (5 runs)" in words
     assert not re.search(r"\bnan\b", words)
 
 

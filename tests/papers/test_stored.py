@@ -17,6 +17,7 @@ from metaphorlib.studies.sources import table_name
 pytestmark = pytest.mark.usefixtures("shared_weights")
 
 BEYOND = [name for name in released_checksums() if name.startswith("beyond_")]
+ASKED = ["rq1_identification", "rq2_choice"]
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,7 @@ def test_every_run_of_the_full_edition_is_stored_on_the_corpora_and_on_the_start
     digests = ml.stored_table("digests", dtype=str).set_index(["model", "table", "data"])["digest"]
     tables = cache(lambda name: ml.stored_table(name, dtype=str).groupby(["model", "data"])["set"].nunique())
     for run in runs:
-        for corpus in [*run.corpora, *map(ml.load_corpus, run.study.starter)]:
+        for corpus in [*run.corpora, *map(ml.load_corpus, stored.starter_data(run))]:
             assert digests[run.model.name, run.chapter, corpus.name] == corpus.digest, run.label
             sets = tables(table_name(run.chapter, corpus))[run.model.name, corpus.name]
             # One of Katz's metaphors has no paraphrases, and XLM-R cannot read some Yoruba.
@@ -132,4 +133,5 @@ def test_results_on_the_corpora_are_our_own_and_hold_no_text(runs):
         content = json.loads(file.read_text())
         assert "set" not in content["columns"]
         whole = all(corpus["sets"] == corpus["total_sets"] for corpus in content["provenance"]["data"])
-        assert whole or file.parent.name in BEYOND
+        is_large = (content["provenance"].get("size") or 0) > stored.LARGEST_ASKED
+        assert whole or file.parent.name in BEYOND or (is_large and file.parent.name in ASKED)

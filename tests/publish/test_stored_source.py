@@ -17,6 +17,7 @@ from metaphorlib.studies.sources import beside_stored
 pytestmark = pytest.mark.usefixtures("shared_weights")
 
 T5, SMOL = "stored:google-t5/t5-small", "stored:HuggingFaceTB/SmolLM2-135M-Instruct"
+THINKER = "stored:HuggingFaceTB/SmolLM3-3B"
 
 
 @pytest.fixture
@@ -71,6 +72,13 @@ def test_stored_paraphrases_agree_with_the_model_until_one_is_altered():
     assert (~beside_stored(live, stored, kept.study.storage)["agrees"]).sum() == 1
 
 
+def test_a_check_asks_the_model_with_the_options_of_the_stored_run():
+    run = ml.Run("rq2_choice", THINKER)
+    assert run.model.options.thinking is False and run.provenance()["options"] == {"thinking": False}
+    assert run.trials()["set"].nunique() == 100 and run.sampled
+    assert ml.Run("rq2_choice", SMOL).model.options.thinking is None
+
+
 def test_only_the_check_asks_the_model(tmp_path, monkeypatch):
     monkeypatch.setenv("METAPHORLIB_CACHE", str(tmp_path))
     run = ml.Run("rq2_perplexity", T5)
@@ -93,6 +101,7 @@ def test_a_stored_run_is_not_a_further_model_in_the_comparisons(tmp_path, monkey
         ("rq2_choice", T5, {}, "It can run: rq1_perplexity, rq2_perplexity"),
         ("contrast", T5, {}, "holds no such numbers"),
         ("rq1_perplexity", T5, {"data": "munch"}, "only, not munch"),
+        ("rq1_identification", THINKER, {"data": "jankowiak"}, "on cardillo only, not jankowiak"),
         ("rq1_perplexity", T5, {"verbatim": True}, "Leave out verbatim"),
         ("rq1_perplexity", T5, {"options": {"dtype": "float16"}}, "dtype does not apply"),
         ("rq2_choice", SMOL, {"parameters": {"seed": 1}}, "Leave out seed"),
