@@ -23,6 +23,7 @@ parts:
       - file: chapters/rq2_models
         sections:
           - file: chapters/methods/rarity
+          - file: chapters/methods/convention
   - caption: Chain of thought
     chapters:
       - file: cot/theory

@@ -124,7 +124,7 @@ page.headline("writing")
 #
 # - **Our own models are small.** The largest has three billion parameters, and the papers' models are
 #   those of 2024 and before. An interval over sentences says nothing about other models.
-#   {doc}`The plan </beyond/plan>` lists the tests of newer models that have not yet been run.
+#   {doc}`The plan </beyond/plan>` marks two larger tests that have not yet been run.
 # - **The sentences are few and narrow.** Most are short, English and made for the laboratory or the
 #   examination hall. Models may have met them in training.
 # - **Most prompts have one wording.** We tried other wordings for only two tasks, and only on small models.

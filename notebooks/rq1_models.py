@@ -362,38 +362,54 @@ page.say(
 # the released ones. That convention has two flaws. A causal model such as GPT-2 leaves the first token
 # unscored. A masked model hides one token at a time, so it can guess one piece of a long word from the
 # other pieces. The right measure puts a start token first, and hides the rest of the word too. We scored
-# four models in both ways.
+# each of this book's causal and masked models in both ways, with {doc}`this code
+# </chapters/methods/convention>`.
 
 # %% tags=["hide-input"]
-WAYS = {"default": "The paper's convention", "changed": "The right measure"}
-both = others.query("topic in ['first_token', 'masking'] and measure == 'median_ratio' and group == @PENALTY")
-both = both.assign(Run=both["data"].map(ml.CORPORA) + ": " + both["Model"], Scoring=both["variant"].map(WAYS))
-moves = both.pivot(index="Run", columns="variant", values="value")
-charts.show(
-    charts.estimates(both, "Run", "Median of metaphor ÷ literal", "Scoring", reference=1, log=True),
-    "The same sentences, scored in two ways",
-    "Two dots for each model and corpus. The text below gives the values.",
+WAYS = {"paper": "The paper's convention", "right": "The right measure", "change": "Change"}
+scorings = ml.stored_table("convention").query("measure == 'higher'")
+scorings = scorings.assign(
+    Model=scorings["model"].str.split("/").str[-1], Data=scorings["data"].map(ml.CORPORA)
 )
-moved = "from " + moves["default"].map(page.number) + " to " + moves["changed"].map(page.number)
+scorings["Scoring"] = scorings["variant"].map(WAYS)
+for corpus, rows in scorings.query("variant != 'change'").groupby("Data"):
+    charts.show(
+        charts.estimates(rows, "Model", "Metaphor the more surprising", "Scoring", 0.5, percent=True),
+        f"{corpus}'s pairs, scored in two ways",
+        "Two dots for each model. The table below gives the values.",
+    )
+moves = scorings.pivot(index=["data", "Model"], columns="variant", values="value")
+on_cardillo, on_jankowiak = moves.loc["cardillo"], moves.loc["jankowiak"]
 page.say(
     """
-    A ratio above 1 means that the metaphor is typically the more surprising. On Cardillo, where we tried only
-    the causal models, the convention hardly matters. GPT-2's ratio moves {cardillo_gpt2}, SmolLM2-1.7B's
-    {cardillo_smol}, and SmolLM3's {cardillo_newer}.
+    On Cardillo, the convention matters little. No model's share moves by more than {cardillo} points, and
+    every share stays above a half.
 
-    On Jankowiak it matters a great deal. GPT-2's ratio falls {gpt2}, and SmolLM3's falls {newer}. Neither can
-    then be told from 1. SmolLM2-1.7B's ratio moves {smol}, and RoBERTa's rises {roberta}.
+    **On Jankowiak it matters a great deal, and not in one direction.** The right measure lowers the share for
+    {lowered} of the {models} models, and raises it for {raised}. The largest fall is {fall} points, in
+    {faller}, and the largest rise is {rise} points, in {riser}. By the convention, SmolLM3 seems to separate
+    the metaphors better than SmolLM2-360M, with {newer[paper]:.0%} against {older[paper]:.0%}. By the right
+    measure the order is reversed, with {newer[right]:.0%} against {older[right]:.0%}.
 
-    So a gap between two models on Jankowiak may be a gap between their ways of scoring.
+    So on Jankowiak, a difference between two models may come from the way of scoring.
     {doc}`A later chapter </chapters/open_questions>` tries two further choices of method.
     """,
-    cardillo_gpt2=moved["Cardillo: gpt2"],
-    cardillo_smol=moved[f"Cardillo: {SMOL}"],
-    cardillo_newer=moved[f"Cardillo: {NEWER}"],
-    newer=moved[f"Jankowiak: {NEWER}"],
-    gpt2=moved["Jankowiak: gpt2"],
-    smol=moved[f"Jankowiak: {SMOL}"],
-    roberta=moved["Jankowiak: roberta-base"],
+    cardillo=page.points(on_cardillo["change"].abs().max(), digits=0),
+    models=len(on_jankowiak),
+    lowered=(on_jankowiak["change"] < 0).sum(),
+    raised=(on_jankowiak["change"] > 0).sum(),
+    fall=page.points(-on_jankowiak["change"].min(), digits=0),
+    faller=on_jankowiak["change"].idxmin(),
+    rise=page.points(on_jankowiak["change"].max(), digits=0),
+    riser=on_jankowiak["change"].idxmax(),
+    newer=on_jankowiak.loc[NEWER],
+    older=on_jankowiak.loc["SmolLM2-360M-Instruct"],
+)
+page.browse(
+    scorings[["Model", "Data", "Scoring", *BOUNDS]].rename(columns=BOUNDS),
+    "Each share under both ways of scoring, and its change",
+    ["Data", "Scoring"],
+    formats=dict.fromkeys(BOUNDS.values(), "{:.1%}"),
 )
 
 # %% [markdown]

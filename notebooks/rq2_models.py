@@ -355,51 +355,54 @@ page.browse(
 
 # %% [markdown]
 # (rq2-start-token)=
-# ## Does the start token matter?
+# ## Does the paper's way of scoring matter?
 #
 # The paper gives a model no start token unless its tokenizer adds one, so GPT-2 never scores a sentence's
-# first word. RQ2's perplexity chapter keeps that convention, so that our models can be compared with the
-# paper's. The better measure puts a start token first and scores every word. The table sets the two side by
-# side, for each left-to-right model that this book has scored in both ways on all the questions.
-
+# first word. It also lets a masked model see the other pieces of a hidden word. RQ2's perplexity chapter
+# keeps that convention, so that our models can be compared with the paper's. The right measure puts a start
+# token first, and hides the rest of the word too. We scored each of this book's causal and masked models in
+# both ways, with {doc}`this code </chapters/methods/convention>`.
 
 # %% tags=["hide-input"]
-def accuracies(rows):
-    """Return a row per model that answered every question, with its accuracy and its gap."""
-    wide = rows.query("measure == 'accuracy'").pivot(index="model", columns="group", values=["value", "n"])
-    whole = wide["value"][wide["n", "all"] == plain["By perplexity"].n]
-    return pd.DataFrame({"Accuracy": whole["all"], "Gap": whole["literal"] - whole["metaphor"]})
-
-
-def our_runs(chapter, method):
-    rows = ml.load_summaries(chapter, own=False)
-    return rows[(rows["source"] == "live") & (rows["architecture"] == "causal") & (rows["method"] == method)]
-
-
-without = accuracies(our_runs("rq2_perplexity", "perplexity"))
-with_start = accuracies(pooled.query("topic == 'rarity' and variant == 'per_token'"))
-for chapter, method in (("beyond_association", "intact"), ("rq2_choice", "perplexity")):
-    with_start = with_start.combine_first(accuracies(our_runs(chapter, method)))
-conventions = without.add_suffix(", as in the paper").join(
-    with_start.add_suffix(", start token"), how="inner"
+SCORINGS = {"paper": "The paper's convention", "right": "The right measure", "change": "Change"}
+MEASURES = {"accuracy": "Accuracy", "accuracy_gap": "The gap"}
+scorings = ml.stored_table("convention").query("data == 'sat'")
+scorings = scorings.assign(
+    Model=scorings["model"].str.split("/").str[-1],
+    Measure=scorings["measure"].map(MEASURES),
+    Scoring=scorings["variant"].map(SCORINGS),
 )
-page.table(
-    conventions.sort_index(axis="columns").rename_axis("Model"),
-    "Accuracy and the gap, without a start token and with one",
-    dict.fromkeys(conventions, "{:.1%}"),
+accuracies = scorings.query("measure == 'accuracy' and variant != 'change'")
+charts.show(
+    charts.estimates(accuracies, "Model", SOLVED, "Scoring", CHANCE, percent=True),
+    "The same questions, scored in two ways",
+    "Two dots for each model. The table below gives the values.",
 )
-moved = (with_start - without).abs().max()
+moves = scorings.query("variant == 'change'").pivot(index="model", columns="measure", values="value")
+is_masked = moves.index.isin(ml.load_method("methods/convention", own=False).MASKED)
+causal, masked = moves[~is_masked].abs().max(), moves[is_masked].abs().max()
 page.say(
     """
-    In these models, the start token moves accuracy by at most {accuracy} points, and the gap by at most {gap}
-    points. So a difference of that size between two studies could come from the convention alone.
-
-    All five options of a question open with the same word, so that word's own surprisal counts
+    In the causal models, the start token moves accuracy by at most {accuracy} points, and the gap by at most
+    {gap} points. All five options of a question open with the same word, so that word's own surprisal counts
     against them all. It can change the winner only because it is averaged over more tokens in some options
     than in others, and because the start token slightly changes what the model expects afterwards.
+
+    In the masked models, hiding the rest of the word moves accuracy by at most {masked_accuracy} points, and
+    the gap by at most {masked_gap} points. So differences of these sizes between two studies could come from
+    the convention alone.
     """,
-    accuracy=page.points(moved["Accuracy"]),
-    gap=page.points(moved["Gap"]),
+    accuracy=page.points(causal["accuracy"]),
+    gap=page.points(causal["accuracy_gap"]),
+    masked_accuracy=page.points(masked["accuracy"]),
+    masked_gap=page.points(masked["accuracy_gap"]),
+)
+BOUNDS = {"value": "Value", "low": "95% from", "high": "95% to"}
+page.browse(
+    scorings[["Model", "Measure", "Scoring", *BOUNDS]].rename(columns=BOUNDS),
+    "Accuracy and the gap under both ways of scoring, and their changes",
+    ["Measure", "Scoring"],
+    formats=dict.fromkeys(BOUNDS.values(), "{:.1%}"),
 )
 
 # %% [markdown]
@@ -410,7 +413,7 @@ page.say(
 # paper's results still hold. It scored every question by perplexity, in the paper's way.
 
 # %% tags=["hide-input"]
-newer = our_runs("rq2_perplexity", "perplexity").query("model == 'HuggingFaceTB/SmolLM3-3B'")
+newer = ml.load_summaries("rq2_perplexity", own=False).query("model == 'HuggingFaceTB/SmolLM3-3B'")
 page.say(
     """
     It solves {literal:.0%} of the literal questions and {metaphor:.0%} of the metaphoric ones, where the rule

@@ -239,6 +239,13 @@ def test_the_intervals_bear_out_the_words_around_them(pages):
     assert (pages["rq2_models"].names["left_out"]["p"] < 0.05).all()
     for table in ("gains", "interactions"):
         assert len(tests := pages["cot_models"].names[table]) == 8 and (tests["p"] > 0.05).all()
+    rq1, rq2 = pages["rq1_models"].names, pages["rq2_models"].names
+    assert (rq1["on_cardillo"][["paper", "right"]] > 0.5).all(axis=None)
+    lead = rq1["on_jankowiak"].loc["SmolLM3-3B"] - rq1["on_jankowiak"].loc["SmolLM2-360M-Instruct"]
+    assert lead["paper"] > 0 > lead["right"]
+    assert min(rq1["smol"].low, rq1["smol3"].low) > rq1["rarer"].high
+    assert all(loss.low > 0 for loss in rq2["loss"].values()) and (rq2["two_ways"]["low"] > 1 / 5).all()
+    assert all(gap.low < 0 < gap.high for gap in rq2["asked_gap"].values())
     cot = pages["cot_models"].names
     assert (cot["smol"]["low"] < 0).all() and list(np.sign(cot["smol"]["value"])) == [1, 1, -1, 1, -1]
     assert cot["named_gain"]("qud", method="generated").p < 0.05 / 4 < cot["named_gain"]("qud").p < 0.02
