@@ -28,6 +28,9 @@
 # needs no understanding. It could arise just because words like *shore* and *cliff* often appear together,
 # while *deadline* and *cliff* seldom do.
 #
+# Scores for whole sentences are less firm. In one collection of sentences, most of our left-to-right models
+# show no clear difference {ref}`once the first word is scored too <rq1-convention>`.
+#
 # In real text, fresh metaphors are more surprising than stale ones. But they also use rarer words, and rarity
 # is the better guide to freshness. A sentence of context makes a metaphor much less surprising. But it helps
 # the literal sentence too, so a gap remains.
@@ -81,10 +84,10 @@ for question in ("rq2", "association", "meaning", "wording"):
 # ## Whether a model reasons
 #
 # A model can write "a cliff is dangerous, so the deadline is dangerous" before it answers. We had three
-# models write such text by showing them examples, and found no clear sign that it improves their answers. A
-# fourth model was trained to think first, and it does choose much better when it thinks. Without thinking,
-# that model often ignores the metaphor and picks a literal fact. So its score depends on a switch, as well as
-# on what it knows.
+# models write such text by showing them examples, and found no clear gain overall. One kind of reasoning may
+# help a little, but so may text that only points out the metaphor. A fourth model was trained to think first,
+# and it does choose much better when it thinks. Without thinking, that model often ignores the metaphor and
+# picks a literal fact. So its score depends on a switch, as well as on what it knows.
 #
 # Does the answer follow from the reasoning? We edited another model's reasoning to find out. The model copied
 # a wrong answer that we had planted there, and it chose worse when we cut the reasoning short. So the text

@@ -60,8 +60,8 @@ def answer() -> page.Card:
         meaning="is SmolLM2-1.7B's gain in score. It could be zero.",
         units="{n} metaphors",
         caveat=(
-            "One of the two theories may help SmolLM2, but text that merely points out the metaphor helps "
-            "nearly as much. The smaller GPT-3 model's gain is borderline."
+            "One of the two theories may help SmolLM2, but so may text that merely points out the metaphor. "
+            "The smaller GPT-3 model's gain is borderline."
         ),
         section="cot-room",
     )
@@ -176,7 +176,8 @@ page.say(
 # Curie guesses and DaVinci is near the top, so neither is a good test. A better test needs a model that does
 # more than guess, and still makes mistakes. SmolLM2-1.7B is such a model. It answered the same metaphors
 # under every prompt, and {doc}`the plan </beyond/plan>` fixed the main measure in advance. That measure is
-# the gain from the two theories together, by {term}`forced choice`.
+# the gain from the two theories together, by {term}`forced choice`. We had already seen this model's scores
+# on some of the metaphors, in {doc}`the chapter on editing rationales </chapters/beyond/rationale>`.
 
 # %% tags=["hide-input"]
 RATIONALES = [*THEORY, "subject_object", "non_explanation"]
@@ -190,7 +191,7 @@ charts.show(
     charts.estimates(smol, "Rationale", "Gain", "Test", reference=0),
     "SmolLM2-1.7B's gain over no rationale, with intervals over metaphors",
     "QUD and the subject-object control lie right of zero, and Similarity and the other control left of it. "
-    "Every interval reaches zero.",
+    "Only the subject-object control's interval clears zero, and only just.",
 )
 smol_scores = named_scores()
 page.say(
@@ -204,12 +205,15 @@ page.say(
     Corrected for four tests, QUD's gain is borderline by forced choice ({qud_p}). It is significant if we
     count the model's written answers instead ({written_p}). So QUD may well help this model.
 
-    The theory need not be the reason. The subject-object control says only that the speaker is talking about
-    the deadline, and is using *a cliff* metaphorically. That control adds {control:.2f}. QUD beats it by
-    {lead}, which could be nothing. Both texts mostly lessen one mistake, which is to ignore the metaphor and
-    pick a literal fact. The model does that for {literal[no_rationale]:.0%} of the metaphors with no
-    rationale, {literal[qud]:.0%} with QUD and {literal[subject_object]:.0%} with that control. We made these
-    last comparisons after seeing the gains.
+    **The evidence for one control is just as strong.** The subject-object control says only that the speaker
+    is talking about the deadline, and is using *a cliff* metaphorically. That control adds {control:.2f}
+    ({control_p}, corrected in the same way). QUD beats it by {lead}, which could be nothing. Not every added
+    text helps, since the true non-explanation changes the score by {filler}.
+
+    QUD and the subject-object control mostly lessen one mistake, which is to ignore the metaphor and pick a
+    literal fact. The model does that for {literal[no_rationale]:.0%} of the metaphors with no rationale,
+    {literal[qud]:.0%} with QUD and {literal[subject_object]:.0%} with that control. We compared QUD with the
+    control, and counted these mistakes, after seeing the gains.
     """,
     means=smol_scores.mean(),
     theory=named_gain(),
@@ -219,6 +223,8 @@ page.say(
     qud_p=page.p_value(each[ml.CONDITIONS["qud"]].p),
     written_p=page.p_value(ml.bonferroni(named_gain("qud", method="generated"), len(RATIONALES)).p),
     control=named_gain("subject_object").value,
+    control_p=page.p_value(each[ml.CONDITIONS["subject_object"]].p),
+    filler=page.number(named_gain("non_explanation").value),
     lead=page.number(named_gain("qud", over="subject_object")),
     literal=(smol_scores == 2).mean(),
 )
@@ -378,7 +384,8 @@ charts.show_apart(no_mean, "runs with no readable answer", "Unreadable answers",
 #
 # Each dot is the slope of an {term}`ordinal regression` that sets one prompt against the prompt with no
 # rationale, and its line is the 95% {term}`credible interval`. Right of the dashed line, it helps. This is
-# the paper's analysis. It treats the two prompts' answers as independent, and is not corrected.
+# the paper's analysis, and it is not corrected. It treats the two prompts' answers as independent, so it can
+# miss a gain that the paired tests above find.
 
 # %% tags=["hide-input"]
 effects = ml.pick(paraphrase, "condition_effect", conditions).query("group != 'options_only'")

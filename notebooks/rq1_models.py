@@ -338,18 +338,21 @@ NEWER = "SmolLM3-3B"
 newer = live[live["Model"] == NEWER].set_index("Data")
 page.say(
     """
-    Scored in the paper's way, they do hold. SmolLM3 finds the metaphor the more surprising sentence in
-    {cardillo} of Cardillo's pairs, and in {jankowiak} of Jankowiak's.
+    Scored in the paper's way, the main result holds. SmolLM3 finds the metaphor the more surprising sentence
+    in {cardillo} of Cardillo's pairs, and in {jankowiak} of Jankowiak's. But the rule of rarer words gets
+    {rarer:.0%} on Cardillo, and the rule of fewer words gets {shorter:.0%} on Jankowiak.
 
     **On Jankowiak, that result depends on the unscored first token.** With a start token, the share falls to
     {start_token}, which is no better than a coin. The end word alone gives a clearer answer: it is the more
     surprising in the metaphor in {end_cardillo:.0%} of Cardillo's pairs, and in {end_jankowiak:.0%} of
-    Jankowiak's. The plan did not include these two further tests.
+    Jankowiak's. We added these two tests after seeing the first result.
     """,
     **{
         data: page.percent(ml.Estimate.from_row(newer.loc[ml.CORPORA[data]]), digits=0)
         for data in ("cardillo", "jankowiak")
     },
+    rarer=rule("rarer", "cardillo"),
+    shorter=rule("shorter", "jankowiak"),
     start_token=page.percent(part(NEWER, "start_token"), digits=0),
     **{f"end_{data}": part(NEWER, "end_word", data=data).value for data in ("cardillo", "jankowiak")},
 )
@@ -358,15 +361,14 @@ page.say(
 # (rq1-convention)=
 # ## How much does the paper's way of scoring matter?
 #
-# Every other perplexity on this page follows the paper's convention, so that new models can be compared with
+# Unless we say otherwise, this page follows the paper's convention, so that new models can be compared with
 # the released ones. That convention has two flaws. A causal model such as GPT-2 leaves the first token
-# unscored. A masked model hides one token at a time, so it can guess one piece of a long word from the
-# other pieces. The right measure puts a start token first, and hides the rest of the word too. We scored
-# each of this book's causal and masked models in both ways, with {doc}`this code
-# </chapters/methods/convention>`.
+# unscored. A masked model hides one token at a time, so it can guess one piece of a long word from the other
+# pieces. The *corrected scoring* puts a start token first, and hides the rest of the word too. We scored each
+# of this book's causal and masked models in both ways, with {doc}`this code </chapters/methods/convention>`.
 
 # %% tags=["hide-input"]
-WAYS = {"paper": "The paper's convention", "right": "The right measure", "change": "Change"}
+WAYS = {"paper": "The paper's convention", "right": "Corrected scoring", "change": "Change"}
 scorings = ml.stored_table("convention").query("measure == 'higher'")
 scorings = scorings.assign(
     Model=scorings["model"].str.split("/").str[-1], Data=scorings["data"].map(ml.CORPORA)
@@ -380,30 +382,36 @@ for corpus, rows in scorings.query("variant != 'change'").groupby("Data"):
     )
 moves = scorings.pivot(index=["data", "Model"], columns="variant", values="value")
 on_cardillo, on_jankowiak = moves.loc["cardillo"], moves.loc["jankowiak"]
+is_masked = scorings["model"].isin(ml.load_method("methods/convention", own=False).MASKED)
+causal = scorings[~is_masked].query("data == 'jankowiak'")
+clear = (causal["low"] > 0.5).groupby(causal["variant"]).sum()
+masked = on_jankowiak.loc[scorings.loc[is_masked, "Model"].unique()]
 page.say(
     """
-    On Cardillo, the convention matters little. No model's share moves by more than {cardillo} points, and
-    every share stays above a half.
+    On Cardillo, the convention matters less. No model's share moves by more than {cardillo} points.
 
-    **On Jankowiak it matters a great deal, and not in one direction.** The right measure lowers the share for
-    {lowered} of the {models} models, and raises it for {raised}. The largest fall is {fall} points, in
-    {faller}, and the largest rise is {rise} points, in {riser}. By the convention, SmolLM3 seems to separate
-    the metaphors better than SmolLM2-360M, with {newer[paper]:.0%} against {older[paper]:.0%}. By the right
-    measure the order is reversed, with {newer[right]:.0%} against {older[right]:.0%}.
+    **On Jankowiak it matters a great deal.** By the convention, {clear[paper]} of the {models} causal models
+    lie clearly above a half. Once the first word is scored too, only {clear[right]} does. Their mean share
+    falls from {mean[paper]:.0%} to {mean[right]:.0%}, and the largest fall is {fall} points, in {faller}. But
+    the shares of {raised} causal models rise, so the ranking changes as well. SmolLM3 leads SmolLM2-360M by
+    {newer[paper]:.0%} to {older[paper]:.0%} under the convention, and trails it by {newer[right]:.0%} to
+    {older[right]:.0%} after the correction.
 
-    So on Jankowiak, a difference between two models may come from the way of scoring.
+    The masked models move the other way. Hiding the rest of the word raises their shares by {least} to {most}
+    points. So on Jankowiak, a difference between two models may come from the way of scoring.
     {doc}`A later chapter </chapters/open_questions>` tries two further choices of method.
     """,
     cardillo=page.points(on_cardillo["change"].abs().max(), digits=0),
-    models=len(on_jankowiak),
-    lowered=(on_jankowiak["change"] < 0).sum(),
-    raised=(on_jankowiak["change"] > 0).sum(),
+    clear=clear,
+    mean=causal.groupby("variant")["value"].mean(),
+    models=causal["model"].nunique(),
     fall=page.points(-on_jankowiak["change"].min(), digits=0),
     faller=on_jankowiak["change"].idxmin(),
-    rise=page.points(on_jankowiak["change"].max(), digits=0),
-    riser=on_jankowiak["change"].idxmax(),
+    raised=(causal.query("variant == 'change'")["value"] > 0).sum(),
     newer=on_jankowiak.loc[NEWER],
     older=on_jankowiak.loc["SmolLM2-360M-Instruct"],
+    least=page.points(masked["change"].min(), digits=0),
+    most=page.points(masked["change"].max(), digits=0),
 )
 page.browse(
     scorings[["Model", "Data", "Scoring", *BOUNDS]].rename(columns=BOUNDS),
@@ -680,14 +688,17 @@ page.say(
 #
 # The paper asked only large models. We gave its prompt to two small models that came out later, SmolLM2-1.7B
 # and SmolLM3-3B, with SmolLM3's thinking switched off. Each model saw a seeded sample of Cardillo's pairs in
-# both orders, and made a {term}`forced choice`, as {doc}`the plan </beyond/plan>` says.
+# both orders, and made a {term}`forced choice`, as {doc}`the plan </beyond/plan>` says. We had already seen
+# SmolLM3's answers to some of these pairs, in {doc}`the chapter on wording </chapters/beyond/wording>`.
 
 # %% tags=["hide-input"]
-sampled = ml.load_summaries("rq1_identification", own=False).query("method == 'forced'")
+sampled = ml.load_summaries("rq1_identification", own=False).query("data == 'cardillo'")
 judges = {
-    name: ml.lookup(sampled, "accuracy", data="cardillo", model=f"HuggingFaceTB/{name}")
+    name: ml.lookup(sampled, "accuracy", method="forced", model=f"HuggingFaceTB/{name}")
     for name in (SMOL, NEWER)
 }
+written = ml.pick(sampled, "accuracy").query("method == 'generated'").set_index("model")
+papers = written.loc[written["source"] == "recorded", "value"]
 judges["The paper's large models"] = ml.finding("asked", "accuracy", data="cardillo")
 judges["Rule: rarer words"] = ml.lookup(
     others, "higher", PENALTY, topic="baseline", data="cardillo", variant="rarer"
@@ -699,22 +710,27 @@ charts.show(
     "Finding the metaphor in Cardillo's pairs, with chance dashed",
     "Both newer models lie far above chance and above the rule. The text below gives the values.",
 )
-smol, smol3, large, rarer = judges.values()
+smol, smol3, _, rarer = judges.values()
 page.say(
     """
-    SmolLM3 gets {smol3} of the labels right, and SmolLM2 gets {smol}. The paper's large models average
-    {large:.0%}, from their written answers to all the pairs. The rule that picks the sentence with the rarer
-    words gets {rarer:.0%}. So a model that runs on a laptop can now do this task about as well as those large
-    models did.
+    SmolLM3 gets {smol3} of the labels right, and SmolLM2 gets {smol}. The rule that picks the sentence with
+    the rarer words gets {rarer:.0%}. The paper counts written answers, on which the two models get
+    {written3:.0%} and {written2:.0%}. On all the pairs, the paper's large models get from {least:.0%} to
+    {most:.0%}. So a model that runs on a laptop can now score within their range. SmolLM2 is less steady than
+    its score suggests, since it calls the first sentence the metaphor in {first:.0%} of its choices.
 
     The task is an easier one than Jankowiak's, because the model is told that one of two sentences is a
-    metaphor, and neither sentence is nonsense. A model could pass just by picking the odder sentence. We did
-    not ask these two models about Jankowiak's triples, which would test that. Cardillo's sentences were
-    published long before either model was trained, so the models may also have met them.
+    metaphor, and neither sentence is nonsense. A model could pass just by picking the odder sentence.
+    Jankowiak's triples would test that. Our first plan included them, but we left them out to save time.
+    Cardillo's sentences are also much older than either model, so the models may have met them in training.
     """,
     smol3=page.percent(smol3, digits=0),
     smol=page.percent(smol, digits=0),
-    large=large.value,
+    written2=written.loc[f"HuggingFaceTB/{SMOL}", "value"],
+    written3=written.loc[f"HuggingFaceTB/{NEWER}", "value"],
+    least=papers.min(),
+    most=papers.max(),
+    first=ml.lookup(sampled, "sequence", "ML", method="forced", model=f"HuggingFaceTB/{SMOL}").value,
     rarer=rarer.value,
 )
 

@@ -359,12 +359,12 @@ page.browse(
 #
 # The paper gives a model no start token unless its tokenizer adds one, so GPT-2 never scores a sentence's
 # first word. It also lets a masked model see the other pieces of a hidden word. RQ2's perplexity chapter
-# keeps that convention, so that our models can be compared with the paper's. The right measure puts a start
-# token first, and hides the rest of the word too. We scored each of this book's causal and masked models in
-# both ways, with {doc}`this code </chapters/methods/convention>`.
+# keeps that convention, so that our models can be compared with the paper's. The *corrected scoring* puts a
+# start token first, and hides the rest of the word too. We scored each of this book's causal and masked
+# models in both ways, with {doc}`this code </chapters/methods/convention>`.
 
 # %% tags=["hide-input"]
-SCORINGS = {"paper": "The paper's convention", "right": "The right measure", "change": "Change"}
+SCORINGS = {"paper": "The paper's convention", "right": "Corrected scoring", "change": "Change"}
 MEASURES = {"accuracy": "Accuracy", "accuracy_gap": "The gap"}
 scorings = ml.stored_table("convention").query("data == 'sat'")
 scorings = scorings.assign(
@@ -381,21 +381,26 @@ charts.show(
 moves = scorings.query("variant == 'change'").pivot(index="model", columns="measure", values="value")
 is_masked = moves.index.isin(ml.load_method("methods/convention", own=False).MASKED)
 causal, masked = moves[~is_masked].abs().max(), moves[is_masked].abs().max()
+scored_gaps = scorings.query("measure == 'accuracy_gap'")
+clear = (scored_gaps["low"] > 0).groupby(scored_gaps["variant"]).sum()
 page.say(
     """
-    In the causal models, the start token moves accuracy by at most {accuracy} points, and the gap by at most
-    {gap} points. All five options of a question open with the same word, so that word's own surprisal counts
-    against them all. It can change the winner only because it is averaged over more tokens in some options
-    than in others, and because the start token slightly changes what the model expects afterwards.
+    In the causal models, the start token moves accuracy by at most {accuracy} points. It matters so little
+    because all five options open with the same word, such as *cliff*, so that word's surprisal is added to
+    them all. In the masked models, hiding the rest of the word moves accuracy by at most {masked_accuracy}
+    points.
 
-    In the masked models, hiding the rest of the word moves accuracy by at most {masked_accuracy} points, and
-    the gap by at most {masked_gap} points. So differences of these sizes between two studies could come from
-    the convention alone.
+    The gap moves by at most {gap} points, and it grows in {grown} of the {models} models. Taken one by one,
+    {clear[paper]} of the models find the metaphors clearly harder by the convention, and {clear[right]} by
+    the corrected scoring. So the convention may hide a little of the gap. But no single model's change is
+    significant, and all the models answered the same questions, so they do not confirm one another.
     """,
     accuracy=page.points(causal["accuracy"]),
-    gap=page.points(causal["accuracy_gap"]),
     masked_accuracy=page.points(masked["accuracy"]),
-    masked_gap=page.points(masked["accuracy_gap"]),
+    gap=page.points(moves["accuracy_gap"].abs().max()),
+    grown=(moves["accuracy_gap"] > 0).sum(),
+    models=len(moves),
+    clear=clear,
 )
 BOUNDS = {"value": "Value", "low": "95% from", "high": "95% to"}
 page.browse(
@@ -413,14 +418,20 @@ page.browse(
 # paper's results still hold. It scored every question by perplexity, in the paper's way.
 
 # %% tags=["hide-input"]
-newer = ml.load_summaries("rq2_perplexity", own=False).query("model == 'HuggingFaceTB/SmolLM3-3B'")
+live = ml.load_summaries("rq2_perplexity", own=False).query("source == 'live'")
+live_gaps = ml.pick(live, "accuracy_gap").set_index("model")["value"]
+newer = live.query("model == 'HuggingFaceTB/SmolLM3-3B'")
 page.say(
     """
     It solves {literal:.0%} of the literal questions and {metaphor:.0%} of the metaphoric ones, where the rule
     of the rarest option solves {rule:.0%} of all questions. Its gap is {gap} points. So this model shows no
     sign of finding the metaphors harder, but the interval is too wide to rule out the {papers} points of the
-    paper's models.
+    paper's models. It is also the only one of this book's {models} models whose gap is below zero. Two other
+    newer models, SmolLM2-1.7B and ModernBERT, have gaps of {smol} and {modern} points.
     """,
+    models=len(live_gaps),
+    smol=page.points(live_gaps["HuggingFaceTB/SmolLM2-1.7B-Instruct"]),
+    modern=page.points(live_gaps["answerdotai/ModernBERT-base"]),
     **{kind: ml.lookup(newer, "accuracy", kind).value for kind in KINDS},
     rule=no_model("accuracy").value,
     gap=page.points(ml.lookup(newer, "accuracy_gap")),
@@ -441,7 +452,7 @@ NEWER = {"SmolLM2-1.7B": "HuggingFaceTB/SmolLM2-1.7B-Instruct", "SmolLM3-3B": "H
 WAYS = {"perplexity": "By perplexity", "forced": "When asked"}
 sampled = ml.load_summaries("rq2_choice", own=False)
 answered = ml.stored_table("corpora/rq2_choice").astype({"correct": float})
-rows, loss, asked_gap, early = [], {}, {}, {}
+rows, loss, asked_gap, first_option = [], {}, {}, {}
 for name, model in NEWER.items():
     for method, way in WAYS.items():
         accuracy = ml.lookup(sampled, "accuracy", model=model, method=method)
@@ -450,7 +461,7 @@ for name, model in NEWER.items():
     by_question = own.pivot_table(index="set", columns="method", values="correct")
     loss[name] = ml.stats.mean_test(by_question["perplexity"] - by_question["forced"])
     asked_gap[name] = ml.lookup(sampled, "accuracy_gap", model=model, method="forced")
-    early[name] = (own.loc[own["method"] == "forced", "chosen"] <= 2).mean()
+    first_option[name] = (own.loc[own["method"] == "forced", "chosen"] == 1).mean()
 two_ways = pd.DataFrame(rows)
 charts.show(
     charts.estimates(two_ways, "Model", SOLVED, "Test", CHANCE, percent=True),
@@ -466,8 +477,9 @@ page.say(
     rarest option gets on all the questions.
 
     **Both models do worse when they are asked than by perplexity.** SmolLM3 loses {loss3} points, and SmolLM2
-    loses {loss2}. A habit of position is part of the trouble. SmolLM2 names one of the first two options in
-    {early2:.0%} of its answers and SmolLM3 in {early3:.0%}, although the right option stands there in 40%.
+    loses {loss2}. By the paper's convention, these questions' perplexities give higher scores still, so the
+    start token is not the cause. A habit of position is part of the trouble. SmolLM3 names the first option
+    in {first3:.0%} of its answers and SmolLM2 in {first2:.0%}, although the right one stands there in 20%.
 
     When the models are asked, the gap is {gap3} points in SmolLM3 and {gap2} in SmolLM2. The sample has only
     {metaphoric} metaphoric questions, so it can neither confirm nor refute the reversal that opens this page.
@@ -478,8 +490,8 @@ page.say(
     rule=no_model("accuracy").value,
     loss2=page.points(loss[smol2], digits=0),
     loss3=page.points(loss[smol3], digits=0),
-    early2=early[smol2],
-    early3=early[smol3],
+    first2=first_option[smol2],
+    first3=first_option[smol3],
     gap2=page.points(asked_gap[smol2], digits=0),
     gap3=page.points(asked_gap[smol3], digits=0),
     metaphoric=ml.lookup(sampled, "accuracy", "metaphor", model=NEWER[smol3], method="forced").n,

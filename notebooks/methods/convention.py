@@ -7,7 +7,7 @@
 # ---
 
 # %% [markdown]
-# # Code: the paper's convention and the right measure
+# # Code: the paper's convention and the corrected scoring
 #
 # This is the code behind the sections of {ref}`RQ1 <rq1-convention>` and {ref}`RQ2 <rq2-start-token>` that
 # compare two ways of scoring. The cells only define functions, so the page needs no corpora and no models.
@@ -21,8 +21,9 @@ stored = ml.stored_table("convention").query("model == 'openai-community/gpt2'")
 page.table(stored.drop(columns="model"), "GPT-2 under both ways of scoring", {"p": page.p_value})
 
 # %% [markdown]
-# The right measure gives a causal model a start token, so that the first word is scored too. For a masked
+# The corrected scoring gives a causal model a start token, so that the first word is scored too. For a masked
 # model, it hides the rest of a word along with each token. An encoder-decoder has neither choice to make.
+# The stored table calls the two ways of scoring `paper` and `right`.
 
 # %% tags=["method"]
 from collections.abc import Iterator

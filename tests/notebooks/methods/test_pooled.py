@@ -240,14 +240,24 @@ def test_the_intervals_bear_out_the_words_around_them(pages):
     for table in ("gains", "interactions"):
         assert len(tests := pages["cot_models"].names[table]) == 8 and (tests["p"] > 0.05).all()
     rq1, rq2 = pages["rq1_models"].names, pages["rq2_models"].names
-    assert (rq1["on_cardillo"][["paper", "right"]] > 0.5).all(axis=None)
+    assert rq1["on_cardillo"]["change"].abs().max() < rq1["on_jankowiak"]["change"].abs().max() / 2
+    assert rq1["clear"]["right"] == 1 < rq1["clear"]["paper"] / 2 and (rq1["masked"]["change"] > 0).all()
+    assert rq1["papers"].min() < rq1["smol"].value < rq1["smol3"].value < rq1["papers"].max()
+    assert list(rq2["live_gaps"].index[rq2["live_gaps"] < 0]) == ["HuggingFaceTB/SmolLM3-3B"]
+    assert rq2["clear"]["right"] > rq2["clear"]["paper"]
+    assert (rq2["scored_gaps"].query("variant == 'change'")["p"] > 0.05).all()
+    for name, model in rq2["NEWER"].items():
+        trials = ml.Run("rq2_perplexity", f"stored:{model}", limit=100).trials()
+        by_convention = ml.load_method("rq2_perplexity").by_question(trials)["solved"].mean()
+        assert by_convention > rq2["solves"].loc[name, "By perplexity"]
     lead = rq1["on_jankowiak"].loc["SmolLM3-3B"] - rq1["on_jankowiak"].loc["SmolLM2-360M-Instruct"]
     assert lead["paper"] > 0 > lead["right"]
     assert min(rq1["smol"].low, rq1["smol3"].low) > rq1["rarer"].high
     assert all(loss.low > 0 for loss in rq2["loss"].values()) and (rq2["two_ways"]["low"] > 1 / 5).all()
     assert all(gap.low < 0 < gap.high for gap in rq2["asked_gap"].values())
     cot = pages["cot_models"].names
-    assert (cot["smol"]["low"] < 0).all() and list(np.sign(cot["smol"]["value"])) == [1, 1, -1, 1, -1]
+    assert list(cot["smol"]["p"] < 0.05) == [False, False, False, True, False]
+    assert list(np.sign(cot["smol"]["value"])) == [1, 1, -1, 1, -1]
     assert cot["named_gain"]("qud", method="generated").p < 0.05 / 4 < cot["named_gain"]("qud").p < 0.02
     assert cot["named_gain"]("qud", over="subject_object").p > 0.05
     davinci = [cot["mean_score"](cot["DAVINCI"], *prompts) for prompts in (["no_rationale"], cot["THEORY"])]
