@@ -25,7 +25,7 @@ from metaphorlib.studies.run import Run
 from metaphorlib.studies.scoring import score_tokens
 from metaphorlib.studies.sources import load_model, table_name
 
-LARGEST_ASKED = 10**9
+SLOW_TO_ASK = ("HuggingFaceTB/SmolLM2-1.7B-Instruct", "HuggingFaceTB/SmolLM3-3B")
 
 
 class Scope(NamedTuple):
@@ -68,7 +68,7 @@ def full_edition() -> list[Run]:
 
 def starter_data(run: Run) -> tuple[str, ...]:
     """Name the starter sets on which a run is stored too. Asking a large model about them takes hours."""
-    is_slow = run.study.needs == "generate" and run.provenance()["size"] > LARGEST_ASKED
+    is_slow = run.study.needs == "generate" and run.model.name in SLOW_TO_ASK
     return () if is_slow else tuple(run.study.starter)
 
 

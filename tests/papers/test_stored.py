@@ -133,5 +133,5 @@ def test_results_on_the_corpora_are_our_own_and_hold_no_text(runs):
         content = json.loads(file.read_text())
         assert "set" not in content["columns"]
         whole = all(corpus["sets"] == corpus["total_sets"] for corpus in content["provenance"]["data"])
-        is_large = (content["provenance"].get("size") or 0) > stored.LARGEST_ASKED
-        assert whole or file.parent.name in BEYOND or (is_large and file.parent.name in ASKED)
+        is_slow = content["provenance"]["model"] in stored.SLOW_TO_ASK
+        assert whole or file.parent.name in BEYOND or (is_slow and file.parent.name in ASKED)
