@@ -182,10 +182,11 @@ page.say(
 # %% tags=["hide-input"]
 RATIONALES = [*THEORY, "subject_object", "non_explanation"]
 each = {ml.CONDITIONS[name]: ml.bonferroni(named_gain(name), len(RATIONALES)) for name in RATIONALES}
-smol = pd.DataFrame([named_gain(), *each.values()]).assign(
+planned = named_gain()
+smol = pd.DataFrame([planned, *each.values()]).assign(
     Rationale=["Both theories", *each],
     Test=["The planned test"] + ["Corrected for four tests"] * len(each),
-    level=[gain.level for gain in (named_gain(), *each.values())],
+    level=[gain.level for gain in (planned, *each.values())],
 )
 charts.show(
     charts.estimates(smol, "Rationale", "Gain", "Test", reference=0),
@@ -216,7 +217,7 @@ page.say(
     control, and counted these mistakes, after seeing the gains.
     """,
     means=smol_scores.mean(),
-    theory=named_gain(),
+    theory=planned,
     room=4 - smol_scores["no_rationale"].mean(),
     similarity=page.number(named_gain("similarity").value),
     qud=named_gain("qud").value,

@@ -203,7 +203,7 @@ show_shares(rivals, "Comparison", "Judge", "The released scores, beside two rule
 
 
 def rule(variant, data, group=PENALTY):
-    return ml.lookup(others, "higher", group, topic="baseline", data=data, variant=variant).value
+    return ml.lookup(others, "higher", group, topic="baseline", data=data, variant=variant)
 
 
 page.say(
@@ -218,12 +218,12 @@ page.say(
     of perplexities is {weak}, which could be no effect at all. Neither rule explains why nonsense is more
     surprising than a metaphor.
     """,
-    rarer=rule("rarer", "cardillo"),
-    shorter=rule("shorter", "cardillo"),
+    rarer=rule("rarer", "cardillo").value,
+    shorter=rule("shorter", "cardillo").value,
     cardillo=penalty("cardillo").value,
     ratio=penalty("cardillo", "ratio").value,
     controlled=penalty("cardillo", "ratio", variant="controlled").value,
-    counted=rule("shorter", "jankowiak"),
+    counted=rule("shorter", "jankowiak").value,
     jankowiak=penalty("jankowiak").value,
     weak=page.number(penalty("jankowiak", "ratio", variant="controlled")),
 )
@@ -351,8 +351,8 @@ page.say(
         data: page.percent(ml.Estimate.from_row(newer.loc[ml.CORPORA[data]]), digits=0)
         for data in ("cardillo", "jankowiak")
     },
-    rarer=rule("rarer", "cardillo"),
-    shorter=rule("shorter", "jankowiak"),
+    rarer=rule("rarer", "cardillo").value,
+    shorter=rule("shorter", "jankowiak").value,
     start_token=page.percent(part(NEWER, "start_token"), digits=0),
     **{f"end_{data}": part(NEWER, "end_word", data=data).value for data in ("cardillo", "jankowiak")},
 )
@@ -700,9 +700,7 @@ judges = {
 written = ml.pick(sampled, "accuracy").query("method == 'generated'").set_index("model")
 papers = written.loc[written["source"] == "recorded", "value"]
 judges["The paper's large models"] = ml.finding("asked", "accuracy", data="cardillo")
-judges["Rule: rarer words"] = ml.lookup(
-    others, "higher", PENALTY, topic="baseline", data="cardillo", variant="rarer"
-)
+judges["Rule: rarer words"] = rule("rarer", "cardillo")
 labels = [f"{name} ({found.n} pairs)" for name, found in judges.items()]
 judged = pd.DataFrame(judges.values()).assign(Judge=labels)
 charts.show(
