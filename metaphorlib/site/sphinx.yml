@@ -45,6 +45,7 @@ html_theme_options:
   navbar_persistent: []
 external_toc_exclude_missing: true
 autodoc_mock_imports: [torch, transformers, openai]
+autodoc_preserve_defaults: true # A function as a default would be shown as <function name>.
 default_role: code
 use_jupyterbook_latex: false
 latex_individualpages: false
