@@ -12,10 +12,16 @@
 # # Does the rationale matter?
 
 # %% tags=["method", "remove-input"]
+import re
+import zlib
+
+import pandas as pd
+
 import metaphorlib as ml
 from metaphorlib import page
 
 NAMED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"  # The plan names this model.
+MODELS = (NAMED,)  # The reworded lines were written for its rationales.
 
 
 def found(measure: str, condition: str, model: str = NAMED) -> ml.Estimate:
@@ -193,6 +199,54 @@ page.say(
 # In every chapter so far, someone else has written the metaphor. Can a model write metaphors of its own?
 # {doc}`The next chapter </chapters/beyond/writing>` compares its attempts with people's.
 #
+# ## The code of the rewording
+#
+# The test of rewording is drawn from stored numbers, which `make results` renews by calling `stored_tables`.
+# The table `rewording_lines` holds what follows the subject in each new line, and a checksum of the line that
+# it was written to replace.
+
+
+# %% tags=["method"]
+def reworded(own: str, lines: pd.Series) -> dict[str, str]:
+    """Return a rationale as it was written, and with its last line kept or flipped."""
+    *first, last = own.splitlines()
+    if zlib.crc32(last.encode()) != lines["checksum"]:
+        raise ml.MetaphorlibError(f"The new lines of set {lines.name} were not written for “{last}”.")
+    subject = " ".join(last.split()[: lines["subject_words"]])
+    edits = {name: "\n".join([*first, f"{subject} {lines[name]}"]) for name in ("kept", "flipped")}
+    return {"own": own} | edits
+
+
+def copied_worst(item: dict, rationale: str) -> float:
+    """Return the chance of the worst paraphrase, if we take one that shares most words with the last line."""
+    said = set(re.findall("[a-z]+", rationale.splitlines()[-1].lower()))
+    shared = {
+        item[f"score_{letter}"]: len(said.intersection(re.findall("[a-z]+", item[f"option_{letter}"].lower())))
+        for letter in "abcd"
+    }
+    best = [score for score, count in shared.items() if count == max(shared.values())]
+    return best.count(1) / len(best)
+
+
+def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.DataFrame]:
+    """Return a model's choice after each version of its rationales, with its score and `copied_worst`."""
+    method, corpus = ml.load_method("beyond_rationale", own=False), ml.load_corpus("katz", limit=limit)
+    items = method.write_rationales(model, corpus, method.Parameters(), **method.materials(corpus))
+    lines = ml.stored_table("rewording_lines", index_col="set")
+    rows, prompts, answers = [], [], []
+    for item in items[items["set"].isin(lines.index)].to_dict("records"):
+        for condition, rationale in reworded(item["own"].strip(), lines.loc[item["set"]]).items():
+            text = method.tampered(rationale, other=None, worst="")["own"]  # This adds the closing words.
+            rows.append((item["set"], condition, copied_worst(item, rationale)))
+            prompts.append(item["prompt"])
+            answers.append([f"\n\n{text} {letter})" for letter in method.LETTERS])
+    places = map(ml.studies.likeliest_answer, model.forced_choice(prompts, answers, chat=False))
+    choices = pd.DataFrame(rows, columns=["set", "condition", "copied_worst"])
+    choices["letter"] = [None if at is None else method.LETTERS[at] for at in places]
+    return {"rewording": method.restore(choices, corpus).drop(columns="statement")}
+
+
+# %% [markdown]
 # ## Results for each model
 #
 # Each page shows the method's code, and every trial. `metaphorlib run beyond_rationale --model MODEL` adds
