@@ -55,7 +55,7 @@ The hidden way.
 
 
 def shown():
-    """Return the book's markup for a chart with a menu, two searchable tables and an activity."""
+    """Return the book's markup for a chart with a menu, three searchable tables and an activity."""
     menu = alt.param("corpus", value="A", bind=alt.binding_select(options=["A", "B"], name="Corpus "))
     bars = alt.Chart(pd.DataFrame({"name": ["alpaca", "badger"], "corpus": ["A", "B"], "value": [1, 2]}))
     bars = (
@@ -71,6 +71,7 @@ def shown():
         charts.show(bars, "Bars", "Two bars.")
         page.browse(pd.DataFrame({"Short": [f"short{number}." for number in range(25)]}), "Few rows")
         page.browse(pd.DataFrame({"Long": [f"long{number}." for number in range(1200)]}), "Many rows")
+        page.browse(pd.DataFrame({"Lofty": ["tower " * 40] * 40}), "Tall rows")
         page.activity("explorer", "Explorer", [])
     return "\n\n".join(forms["text/markdown"] for forms in outputs)
 
@@ -153,3 +154,8 @@ def test_a_missing_program_gets_one_message_before_any_work(tmp_path, monkeypatc
     monkeypatch.setattr(f"metaphorlib.site.pdf.{name}", value)
     (message,) = in_process("build", "--pdf", cwd=tmp_path, status=1).stderr.splitlines()
     assert message.endswith(remedy) and not (tmp_path / "_build").exists()
+
+
+def test_a_table_repeats_its_headings_on_each_page(texts):
+    parts = [text for text in texts if "tower" in text]
+    assert len(parts) > 1 and all("Lofty" in text for text in parts)

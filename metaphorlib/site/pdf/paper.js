@@ -92,6 +92,8 @@ const freezeTable = (figure) => {
     shown.push(...body.rows);
   }
   body.replaceChildren(...shown);
+  // Where a table goes on to another page, its headings are repeated, but not a button within them.
+  for (const button of all("th button", figure)) button.replaceWith(...button.childNodes);
   const folded = [...new Set(all("summary", body).map(wording))];
   for (const part of all(".ml-controls, .ml-pages, .ml-details, .ml-csv", figure)) part.remove();
   if (rows > WHOLE_TABLE) {
