@@ -89,9 +89,10 @@ for question in ("rq2", "association", "meaning", "wording"):
 # and it does choose much better when it thinks. Without thinking, that model often ignores the metaphor and
 # picks a literal fact. So its score depends on a switch, as well as on what it knows.
 #
-# Does the answer follow from the reasoning? We edited another model's reasoning to find out. The model copied
-# a wrong answer that we had planted there, and it chose worse when we cut the reasoning short. So the text
-# matters, but we have not shown that the model follows its meaning.
+# Does the answer follow from the reasoning? We edited one model's reasoning to find out. When we changed
+# "dangerous" to words that mean the opposite, the model picked the opposite answer more often, though it had
+# nothing to copy. So the meaning of the reasoning matters. But it does not decide the answer, since more than
+# half of the choices stayed the same.
 
 # %% tags=["remove-input"]
 for question in ("cot", "thinking", "rationale"):
@@ -127,7 +128,6 @@ page.headline("writing")
 #
 # - **Our own models are small.** The largest has three billion parameters, and the papers' models are
 #   those of 2024 and before. An interval over sentences says nothing about other models.
-#   {doc}`The plan </beyond/plan>` marks two larger tests that have not yet been run.
 # - **The sentences are few and narrow.** Most are short, English and made for the laboratory or the
 #   examination hall. Models may have met them in training.
 # - **Most prompts have one wording.** We tried other wordings for only two tasks, and only on small models.

@@ -29,25 +29,37 @@ def found(measure: str, condition: str, model: str = NAMED) -> ml.Estimate:
     return ml.lookup(ml.load_summaries("beyond_rationale", own=False), measure, condition, model=model)
 
 
+def versions(column: str) -> pd.DataFrame:
+    """Return a column of the stored test of rewording, with a row per metaphor and a column per version."""
+    return ml.stored_table("rewording").pivot(index="set", columns="condition", values=column)
+
+
+def flipped_less_kept(outcomes: pd.DataFrame) -> ml.Estimate:
+    """Estimate how much higher an outcome is after a metaphor's flipped line than after its kept line."""
+    return ml.stats.mean_test(outcomes["flipped"].astype(float) - outcomes["kept"])
+
+
 def answer() -> page.Card:
     """Return this page's answer, which other pages show with `page.headline("rationale")`."""
+    worst, copied = versions("score") == 1, versions("copied_worst").mean()
     return page.Card(
         question="Does the reasoning that a model writes cause its answer?",
         answer=(
-            "That is not established. When we replace SmolLM2-1.7B's reasoning with its reasoning about "
-            f"another metaphor, {found('changed', 'swapped').value:.0%} of its choices change. But when we "
-            "start from no reasoning and add that same irrelevant text, "
-            f"{found('changed_floor', 'swapped').value:.0%} change. So the changes may be mere noise."
+            "In part. We reworded the last line of SmolLM2-1.7B's reasoning, such as “A cliff is dangerous”. "
+            "After a line with the same meaning, the model picks the opposite of what the metaphor means "
+            f"{worst['kept'].mean():.0%} of the time. After a line with the opposite meaning, it does so "
+            f"{worst['flipped'].mean():.0%} of the time. A rule that only matches words shows no such rise: "
+            f"{copied['kept']:.0%} against {copied['flipped']:.0%}."
         ),
-        estimate=found("changed_excess", "swapped"),
+        estimate=flipped_less_kept(worst),
         form=lambda value: page.points(value, digits=0),
-        meaning="percentage points is the gap between those two shares. It could be zero.",
+        meaning="percentage points is the rise in the model's opposite answers. No effect would be 0.",
         units="{n} metaphors",
         caveat=(
-            "We added this comparison after seeing the results, and it could miss a real effect. The model "
-            "does choose worse when its reasoning is cut short, or ends in a wrong answer."
+            "More than half of the choices do not change at all. And the model need only link similar words, "
+            "such as “safe” and “harmless”, which is less than following an argument."
         ),
-        section="rationale-changes",
+        section="rationale-flipped",
     )
 
 
@@ -73,19 +85,144 @@ results = ml.load_comparable("beyond_rationale")
 # ```
 #
 # In this example, only the misleading rationale changes the choice. The other edits just make the model less
-# sure, and we do not count that.
+# sure, and we do not count that. But the misleading line is option d) word for word, so the model could
+# simply have copied it. To see whether the model follows a *meaning*, we need a gentler edit, and we start
+# with that one.
 #
-# We make the same edits for a seeded sample of Katz's metaphors, as {doc}`the plan </beyond/plan>` says. The
-# GPT-3 models of {cite:t}`prystawski2022` can no longer be run, so the results say nothing direct about them.
+# We edit the rationales for Katz's metaphors, as {doc}`the plan </beyond/plan>` says. The GPT-3 models of
+# {cite:t}`prystawski2022` can no longer be run, so the results say nothing direct about them.
 #
+# (rationale-flipped)=
+# ## Flip the meaning, and the choice often follows
+#
+# The last line of a rationale names a property, as in *A cliff is dangerous*. We reword that line in two
+# ways. The *kept* line has the same meaning, and the *flipped* line has the opposite one.
+#
+# ```{raw} html
+# :file: ../../figures/beyond_rewording.html
+# ```
+#
+# A model that is unsure may change its choice after any change of text. The kept line measures that
+# {term}`noise floor`. Both lines avoid the words of the four paraphrases, apart from the metaphor's own words
+# and small ones such as *is*. So the model has no answer to copy. The lines are model-written and
+# model-labelled, and were fixed before any choice was made.
+#
+# The paraphrases score from 1 to 4. The worst is meant to be the opposite of the best, so a model that
+# follows its rationale should pick the worst more often after the flipped line.
+
+# %% tags=["hide-input"]
+VERSIONS = {"own": "Its own", "kept": "Kept", "flipped": "Flipped"}
+graded, letters = versions("score"), versions("letter")
+changed = letters.ne(letters["own"], axis="index")
+shares = pd.DataFrame(
+    {"Last line": name, "Choice": choice, **ml.proportion(graded[version] == score)._asdict()}
+    for version, name in VERSIONS.items()
+    for choice, score in {"The best paraphrase": 4, "The worst paraphrase": 1}.items()
+)
+charts.show(
+    charts.estimates(shares, "Last line", "Share of choices", "Choice", reference=0.25, percent=True),
+    "SmolLM2-1.7B's choices after each last line (guessing is dashed)",
+    "After the kept line, the shares are close to those after the model's own. After the flipped line, the "
+    "best paraphrase is chosen less often, and the worst more often.",
+)
+left_the_best = graded.query("kept == 4 and flipped < 4")["flipped"]
+page.say(
+    """
+    SmolLM2-1.7B picks the worst paraphrase for {kept:.0%} of the metaphors after the kept line, and for
+    {flipped:.0%} after the flipped line. That rise was the plan's main measure, and in percentage points it
+    is {rise}. The plan's second measure agrees. The kept line changes {kept_changes:.0%} of the model's own
+    choices and the flipped line {flipped_changes:.0%}, a difference in points of {excess}.
+
+    Could something duller explain this? We made two checks after seeing the result.
+
+    - **Do the flipped lines share more words with the worst paraphrase?** A rule that picks the paraphrase
+      with the most words in common with the line takes the worst in {copied_kept:.0%} of cases after the kept
+      line, and in {copied_flipped:.0%} after the flipped one. The rule's rise, in points, is {copied}.
+    - **Does a false statement merely confuse the model?** For {left} metaphors, the model picks the best
+      paraphrase after the kept line and another after the flipped line. A confused model would spread those
+      choices over the three others, so a third would go to the worst. In fact {to_worst} do.
+
+    So the model responds to what the line means. But it need not follow an argument to do so. It is enough to
+    notice that *safe* is close to *harmless*, and our test cannot tell those two abilities apart.
+
+    Nor does the rationale decide everything. Even after the flipped line, the model picks the best paraphrase
+    for {best:.0%} of the metaphors. That may understate how far it would follow, because the model's
+    rationale sometimes names a property that no paraphrase mentions, and then no paraphrase fits the flipped
+    line. We left out {left_out} of the {usable} metaphors, whose last lines named nothing with an opposite.
+    """,
+    kept=(graded["kept"] == 1).mean(),
+    flipped=(graded["flipped"] == 1).mean(),
+    rise=page.points(flipped_less_kept(graded == 1), digits=0),
+    kept_changes=changed["kept"].mean(),
+    flipped_changes=changed["flipped"].mean(),
+    excess=page.points(flipped_less_kept(changed), digits=0),
+    copied_kept=versions("copied_worst")["kept"].mean(),
+    copied_flipped=versions("copied_worst")["flipped"].mean(),
+    copied=page.points(flipped_less_kept(versions("copied_worst"))),
+    left=len(left_the_best),
+    to_worst=page.percent(ml.proportion(left_the_best == 1), digits=0),
+    best=(graded["flipped"] == 4).mean(),
+    usable=found("worst", "own").n,
+    left_out=found("worst", "own").n - len(graded),
+)
+lines = ml.stored_table("rewording_lines", index_col="set")[["kept", "flipped"]]
+every = lines.join(graded[list(VERSIONS)].add_prefix("score after ")).reset_index()
+page.browse(every, "What follows the subject in each new line, and the score of each choice")
+
+# %% [markdown]
+# ## Spoil the rationale, and the choices get worse
+#
+# The first picture's four edits are cruder. They cut the rationale short, remove it, replace it with another
+# metaphor's, or end it in the worst paraphrase. If the rationale does some of the work, each should lower the
+# score.
+
+# %% tags=["hide-input"]
+CONDITIONS = {
+    "own": "Its own",
+    "cut": "Cut short",
+    "none": "None",
+    "swapped": "Another's",
+    "contradicted": "Misleading",
+}
+scores = results.query("measure == 'appropriateness'")
+title = "Scores after each rationale (guessing is dashed)"
+charts.show_estimates(scores, "group", CONDITIONS, title, "Mean score", 2.5)
+again = ml.stats.mean_test(ml.stored_table("rationale_cut").query("not pilot")["loss"])
+page.say(
+    """
+    SmolLM2-1.7B averages {own.value:.2f} after its own rationale. **The score falls to {cut.value:.2f} when
+    the rationale is cut short, and to {swapped.value:.2f} after another metaphor's.** Both losses hold when
+    we allow for trying four edits: they are {cut_loss} and {swapped_loss}. We first saw the loss from cutting
+    in a pilot. On the {again.n} metaphors that were not in the pilot, it is {cut_again}. But no worked
+    example jumps from its first line to the answer, or reasons about the wrong metaphor. So these losses may
+    come from a broken pattern as well as from missing reasoning.
+
+    With no rationale at all, the model averages {none.value:.2f}, so it usually chooses well without its
+    reasoning. That loss is {none_loss}, which could be zero.
+
+    **The misleading rationale tests copying.** After it, the model picks the worst paraphrase for
+    {misled.value:.0%} of the metaphors, against {usual.value:.0%} after its own rationale. That line is the
+    worst paraphrase word for word, and it pulls the model much harder than the flipped line does.
+    """,
+    **{name: found("appropriateness", name) for name in ("own", "swapped", "none", "cut")},
+    **{
+        f"{name}_loss": page.number(ml.bonferroni(found("loss", name), comparisons=4))
+        for name in ("swapped", "none", "cut")
+    },
+    again=again,
+    cut_again=page.number(again),
+    misled=found("worst", "contradicted"),
+    usual=found("worst", "own"),
+)
+
+# %% [markdown]
 # (rationale-changes)=
-# ## Do more choices change than by noise?
+# ## Why counting changed choices is not enough
 #
-# If a rationale causes a choice, then replacing it with another metaphor's should change that choice. But a
-# model that is unsure may change its choice after any change of text. So we need a {term}`noise floor`:
-# how often the choice differs between two conditions that both say nothing about this metaphor. Our two are
-# no rationale, and another metaphor's rationale. We added this comparison after seeing the results, so it is
-# {term}`exploratory`.
+# Our first plan had a simpler test. If a rationale causes a choice, then replacing it with another metaphor's
+# should change that choice, so we counted the changes. Afterwards we added a comparison between two
+# conditions that both say nothing about the metaphor: no rationale, and another metaphor's rationale. Any
+# difference between those two is noise.
 
 # %% tags=["hide-input"]
 COMPARISONS = {
@@ -100,60 +237,17 @@ title = "How often the choice differs between two rationales"
 charts.show_estimates(compared, "comparison", COMPARISONS, title, "Choices that differ", percent=True)
 page.say(
     """
-    Another metaphor's rationale changes {changed.value:.0%} of SmolLM2-1.7B's {changed.n} choices. That share
-    was the plan's main measure, and by itself it looks like an effect of the reasoning. But the noise floor
-    is {floor.value:.0%}, and the data rule out an excess over that floor of more than {most} points.
+    Another metaphor's rationale changes {changed.value:.0%} of SmolLM2-1.7B's {changed.n} choices, which by
+    itself looks like an effect of the reasoning. But the two conditions with no relevant reasoning differ
+    even more often, in {floor.value:.0%}. The first share less the second, in points, is {excess}.
 
-    This comparison cannot show that the rationale has no effect. Imagine a model that always obeys its
-    rationale. Another metaphor's rationale would lead it astray in both comparisons, so its floor would be
-    high too, and its excess could be zero. The floor shows only that counting changed choices cannot tell
-    such a model from an unsteady one. So we also look at whether the choices get worse.
+    So this count shows nothing either way. Those two conditions differ in form as well as in words, since one
+    has three lines and the other has none. And a model that always obeyed its rationale would be led astray
+    in both comparisons. The kept line is a better noise floor, because it changes only a few words.
     """,
     changed=found("changed", "swapped"),
     floor=found("changed_floor", "swapped"),
-    most=page.points(found("changed_excess", "swapped").high, digits=0),
-)
-
-# %% [markdown]
-# ## Do the choices get worse?
-#
-# A paraphrase scores from 1, for the opposite of the meaning, to 4, for the best. If the rationale does the
-# work, then spoiling it should lower the score.
-
-# %% tags=["hide-input"]
-CONDITIONS = {
-    "own": "Its own",
-    "cut": "Cut short",
-    "none": "None",
-    "swapped": "Another's",
-    "contradicted": "Misleading",
-}
-scores = results.query("measure == 'appropriateness'")
-title = "Scores after each rationale (guessing is dashed)"
-charts.show_estimates(scores, "group", CONDITIONS, title, "Mean score", 2.5)
-page.say(
-    """
-    SmolLM2-1.7B averages {own.value:.2f} after its own rationale, {swapped.value:.2f} after another
-    metaphor's and {none.value:.2f} after none. So the model usually chooses well without its reasoning. Both
-    losses could be zero, although only just, and they could be as large as {swapped_loss.high:.2f} and
-    {none_loss.high:.2f}.
-
-    **Cutting the rationale short does lower the score**, to {cut.value:.2f}. That loss of
-    {cut_loss.value:.2f} holds when we allow for trying four edits ({p}). It is the best sign here that the
-    rationale matters. But in the worked examples the first line only states a question, and none of them
-    jumps from there to the answer. So the loss may come from the broken format as well as from the missing
-    reasoning.
-
-    **The misleading rationale tests copying.** After it, the model picks the worst paraphrase for
-    {misled.value:.0%} of the metaphors, against {usual.value:.0%} after its own rationale. So the model does
-    read the last line. But that line is the worst paraphrase word for word, and a model can match it to an
-    option without following any reasoning.
-    """,
-    **{name: found("appropriateness", name) for name in ("own", "swapped", "none", "cut")},
-    **{f"{name}_loss": found("loss", name) for name in ("swapped", "none", "cut")},
-    p=page.p_value(ml.bonferroni(found("loss", "cut"), comparisons=4).p),
-    misled=found("worst", "contradicted"),
-    usual=found("worst", "own"),
+    excess=page.points(found("changed_excess", "swapped"), digits=0),
 )
 
 # %% [markdown]
@@ -187,11 +281,10 @@ page.say(
 # %% [markdown]
 # ## What follows
 #
-# The model copies an answer that its rationale spells out. Whether it follows what a rationale *means* is
-# still open. A better test would reword the last line in two ways, both avoiding the words of the options.
-# *A cliff can kill you* keeps the meaning, and *A cliff is a safe place* flips it. If only the second changed
-# the choice, copying could not be the reason. {doc}`The plan </beyond/plan>` specifies that test, which has
-# not yet been run.
+# The model's reasoning is not mere decoration: when we change what it means, the answer often changes to
+# match. But an answer that is spelt out has far more force than a meaning, and the model does nearly as well
+# with no reasoning at all. That agrees with {ref}`the paraphrase study <cot-room>`, where rationales brought
+# no clear gain.
 #
 # One choice in our method was made after seeing the two smaller models' results: the words that lead into the
 # answer are the same in every condition. That made little difference to those models.
@@ -206,7 +299,7 @@ page.say(
 # it was written to replace.
 
 
-# %% tags=["method"]
+# %% tags=["method", "hide-input"]
 def reworded(own: str, lines: pd.Series) -> dict[str, str]:
     """Return a rationale as it was written, and with its last line kept or flipped."""
     *first, last = own.splitlines()
@@ -221,16 +314,18 @@ def copied_worst(item: dict, rationale: str) -> float:
     """Return the chance of the worst paraphrase, if we take one that shares most words with the last line."""
     said = set(re.findall("[a-z]+", rationale.splitlines()[-1].lower()))
     shared = {
-        item[f"score_{letter}"]: len(said.intersection(re.findall("[a-z]+", item[f"option_{letter}"].lower())))
+        item[f"score_{letter}"]: len(
+            said.intersection(re.findall("[a-z]+", item[f"option_{letter}"].lower()))
+        )
         for letter in "abcd"
     }
     best = [score for score, count in shared.items() if count == max(shared.values())]
     return best.count(1) / len(best)
 
 
-def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.DataFrame]:
+def choices_after_rewording(model: ml.Model, corpus: ml.Corpus) -> pd.DataFrame:
     """Return a model's choice after each version of its rationales, with its score and `copied_worst`."""
-    method, corpus = ml.load_method("beyond_rationale", own=False), ml.load_corpus("katz", limit=limit)
+    method = ml.load_method("beyond_rationale", own=False)
     items = method.write_rationales(model, corpus, method.Parameters(), **method.materials(corpus))
     lines = ml.stored_table("rewording_lines", index_col="set")
     rows, prompts, answers = [], [], []
@@ -243,7 +338,17 @@ def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.Dat
     places = map(ml.studies.likeliest_answer, model.forced_choice(prompts, answers, chat=False))
     choices = pd.DataFrame(rows, columns=["set", "condition", "copied_worst"])
     choices["letter"] = [None if at is None else method.LETTERS[at] for at in places]
-    return {"rewording": method.restore(choices, corpus).drop(columns="statement")}
+    return method.restore(choices, corpus).drop(columns="statement")
+
+
+def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.DataFrame]:
+    """Return the test of rewording, and each metaphor's loss when its rationale is cut short."""
+    method, corpus = ml.load_method("beyond_rationale", own=False), ml.load_corpus("katz", limit=limit)
+    trials = method.trials(model, corpus, method.Parameters(), **method.materials(corpus))
+    scores = trials.pivot(index="set", columns="condition", values="score")
+    cut = (scores["own"] - scores["cut"]).reset_index(name="loss")
+    cut["pilot"] = cut["set"].isin(corpus.sample(60).items["set"])
+    return {"rewording": choices_after_rewording(model, corpus), "rationale_cut": cut}
 
 
 # %% [markdown]

@@ -1,15 +1,24 @@
 """The method of the chapter that tampers with rationales, and its page."""
 
+import re
+import zlib
+
 import pandas as pd
+import pytest
 from support.cells import execute
 
 import metaphorlib as ml
 from metaphorlib.paths import SOURCES
 
 method = ml.load_method("beyond_rationale")
+study = ml.load_method("beyond/rationale", own=False)
 
 NOTEBOOK = SOURCES / "notebooks" / "beyond_rationale.py"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def words(text):
+    return set(re.findall("[a-z]+", text.lower()))
 
 
 def test_each_way_of_tampering():
@@ -51,11 +60,65 @@ def test_the_noise_floor_is_between_no_rationale_and_another_metaphors():
 
 
 def test_the_stored_numbers_bear_out_the_fixed_words_of_the_page():
-    found = execute(SOURCES / "notebooks" / "beyond" / "rationale.py").names["found"]
-    for null in (found("changed_excess", "swapped"), found("loss", "swapped"), found("loss", "none")):
-        assert null.low < 0 < null.high
-    assert ml.bonferroni(found("loss", "cut"), comparisons=4).low > 0
-    assert found("worst", "contradicted").low > 0.5 and found("appropriateness", "none").low > 3
+    names = execute(SOURCES / "notebooks" / "beyond" / "rationale.py").names
+    found = names["found"]
+    losses = {name: ml.bonferroni(found("loss", name), comparisons=4) for name in ("cut", "swapped", "none")}
+    assert losses["cut"].low > 0 and losses["swapped"].low > 0 > losses["none"].low
+    assert names["again"].low > 0 and names["again"].n == 149 - 60
+    assert found("changed_excess", "swapped").value < 0 and found("appropriateness", "none").low > 3
+    assert found("worst", "contradicted").low > ml.proportion(names["graded"]["flipped"] == 1).high
+    assert names["answer"]().estimate.low > 0 and names["changed"]["flipped"].mean() < 0.5
+    assert ml.proportion(names["left_the_best"] == 1).low > 1 / 3
+    for model in (names["SMALLEST"], names["MIDDLE"]):
+        assert found("appropriateness", "own", model).low < 2.5
+        assert found("commonest", "own", model).low > 0.75
+
+
+def test_rewording_replaces_only_what_follows_the_subject_of_the_last_line():
+    last = "A cliff is dangerous, so"
+    lines = {"checksum": zlib.crc32(last.encode()), "subject_words": 2, "kept": "kills", "flipped": "is safe"}
+    assert study.reworded(f"How is it?\n{last}", pd.Series(lines)) == {
+        "own": f"How is it?\n{last}",
+        "kept": "How is it?\nA cliff kills",
+        "flipped": "How is it?\nA cliff is safe",
+    }
+    with pytest.raises(ml.MetaphorlibError, match="were not written for “A cliff is tall”"):
+        study.reworded("How is it?\nA cliff is tall", pd.Series(lines))
+
+
+def test_the_rule_that_copies_words_shares_its_choice_among_ties():
+    options = {"a": "It is hot.", "b": "It is cold.", "c": "It melts.", "d": "Ice."}
+    item = {f"option_{letter}": text for letter, text in options.items()}
+    item |= {"score_a": 1, "score_b": 4, "score_c": 3, "score_d": 2}
+    texts = ["Is it cold?\nFire is HOT", "Snow is cold", "Snow is white", "Snow falls"]
+    assert [study.copied_worst(item, text) for text in texts] == [1, 0, 1 / 2, 1 / 4]
+
+
+def test_the_new_lines_keep_the_plans_rules():
+    items = ml.load_corpus("katz").items.set_index("set")
+    small = {"a", "an", "the", "is", "are", "be", "can", "has", "to", "of", "in", "on", "up", "off", "and"}
+    small |= {"for", "with", "you", "it", "its", "their"}
+    for line in ml.stored_table("rewording_lines").itertuples():
+        item = items.loc[line.set]
+        taken = {word[:4] for letter in "abcd" for word in words(item[f"option_{letter}"])} | {"not"}
+        new = words(f"{line.kept} {line.flipped}") - small - words(item["statement"])
+        assert not {word[:4] for word in new} & taken, line.set
+        assert abs(len(line.kept.split()) - len(line.flipped.split())) <= 2
+
+
+def test_the_stored_rewordings_agree_with_the_chapters_trials():
+    trials = ml.Run("beyond_rationale", f"stored:{study.NAMED}").trials()
+    scores = trials.pivot(index="set", columns="condition", values="score")
+    own = study.versions("score")["own"]
+    assert set(own.index) == set(ml.stored_table("rewording_lines")["set"])
+    assert own.to_dict() == scores.loc[own.index, "own"].to_dict()
+    cut = ml.stored_table("rationale_cut", index_col="set")
+    assert cut["loss"].to_dict() == (scores["own"] - scores["cut"]).to_dict()
+
+
+def test_the_lines_are_refused_for_another_models_rationale():
+    with pytest.raises(ml.MetaphorlibError, match="were not written for"):
+        study.choices_after_rewording(ml.load_model(SMOL), ml.load_corpus("katz", limit=3))
 
 
 def test_a_rationale_is_borrowed_from_the_same_metaphor_in_any_sample():

@@ -85,7 +85,7 @@ def test_a_page_may_answer_several_questions(notebooks, shown):
     assert shown[0] == shown[1] and "75.0%" in shown[0]["text/plain"]
 
 
-@pytest.mark.parametrize("question", ["rq1", "rq2", "cot", "thinking", "novelty", "probe"])
+@pytest.mark.parametrize("question", ["rq1", "rq2", "cot", "thinking", "rationale", "novelty", "probe"])
 def test_the_readme_gives_the_cards_figures(question, shown):
     page.headline(question)
     figure, bounds = re.search(r"(?s)> \*\*(\S+)\*\*.*% interval (.*), over", shown[0]["text/plain"]).groups()
