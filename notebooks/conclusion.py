@@ -89,10 +89,10 @@ for question in ("rq2", "association", "meaning", "wording"):
 # and it does choose much better when it thinks. Without thinking, that model often ignores the metaphor and
 # picks a literal fact. So its score depends on a switch, as well as on what it knows.
 #
-# Does the answer follow from the reasoning? We edited one model's reasoning to find out. When we changed
-# "dangerous" to words that mean the opposite, the model picked the opposite answer more often, though it had
-# nothing to copy. So the meaning of the reasoning matters. But it does not decide the answer, since more than
-# half of the choices stayed the same.
+# Does the answer follow from the reasoning? We edited one model's reasoning to find out. When we made its
+# last line say the opposite, the model picked the worst answer much more often, though it had nothing to
+# copy. So the meaning of the reasoning matters. But the model may only be linking similar words, and about
+# half of its choices stayed the same.
 
 # %% tags=["remove-input"]
 for question in ("cot", "thinking", "rationale"):

@@ -41,23 +41,23 @@ def flipped_less_kept(outcomes: pd.DataFrame) -> ml.Estimate:
 
 def answer() -> page.Card:
     """Return this page's answer, which other pages show with `page.headline("rationale")`."""
-    worst, copied = versions("score") == 1, versions("copied_worst").mean()
+    worst = versions("score") == 1
     return page.Card(
         question="Does the reasoning that a model writes cause its answer?",
         answer=(
-            "In part. We reworded the last line of SmolLM2-1.7B's reasoning, such as “A cliff is dangerous”. "
-            "After a line with the same meaning, the model picks the opposite of what the metaphor means "
-            f"{worst['kept'].mean():.0%} of the time. After a line with the opposite meaning, it does so "
-            f"{worst['flipped'].mean():.0%} of the time. A rule that only matches words shows no such rise: "
-            f"{copied['kept']:.0%} against {copied['flipped']:.0%}."
+            "In part. SmolLM2-1.7B writes a line such as “A cliff is dangerous”, and then chooses among four "
+            "meanings of the metaphor. When we put that line in other words, the model picks the worst "
+            f"meaning {worst['kept'].mean():.0%} of the time. When we make the line say the opposite, the "
+            f"model picks the worst {worst['flipped'].mean():.0%} of the time. Neither line uses the key "
+            "words of any answer, so the model has nothing to copy."
         ),
         estimate=flipped_less_kept(worst),
         form=lambda value: page.points(value, digits=0),
-        meaning="percentage points is the rise in the model's opposite answers. No effect would be 0.",
+        meaning="percentage points more of its answers are the worst one. No effect would be 0.",
         units="{n} metaphors",
         caveat=(
-            "More than half of the choices do not change at all. And the model need only link similar words, "
-            "such as “safe” and “harmless”, which is less than following an argument."
+            "The model need not follow an argument. It may just link similar words, or match an unpleasant "
+            "line with an unpleasant answer. And about half of its choices do not change."
         ),
         section="rationale-flipped",
     )
@@ -105,7 +105,8 @@ results = ml.load_comparable("beyond_rationale")
 # A model that is unsure may change its choice after any change of text. The kept line measures that
 # {term}`noise floor`. Both lines avoid the words of the four paraphrases, apart from the metaphor's own words
 # and small ones such as *is*. So the model has no answer to copy. The lines are model-written and
-# model-labelled, and were fixed before any choice was made.
+# model-labelled. Their writer saw the paraphrases, but the lines were fixed before any choice was made. We
+# planned this test after {ref}`our first one <rationale-changes>` proved unclear.
 #
 # The paraphrases score from 1 to 4. The worst is meant to be the opposite of the best, so a model that
 # follows its rationale should pick the worst more often after the flipped line.
@@ -126,29 +127,35 @@ charts.show(
     "best paraphrase is chosen less often, and the worst more often.",
 )
 left_the_best = graded.query("kept == 4 and flipped < 4")["flipped"]
+lines = ml.stored_table("rewording_lines", index_col="set")
+neutral, loaded = (graded.loc[lines.index[lines["neutral"] == kind]] == 1 for kind in (True, False))
 page.say(
     """
     SmolLM2-1.7B picks the worst paraphrase for {kept:.0%} of the metaphors after the kept line, and for
-    {flipped:.0%} after the flipped line. That rise was the plan's main measure, and in percentage points it
-    is {rise}. The plan's second measure agrees. The kept line changes {kept_changes:.0%} of the model's own
-    choices and the flipped line {flipped_changes:.0%}, a difference in points of {excess}.
+    {flipped:.0%} after the flipped line. That rise was the main measure of this test, and in percentage
+    points it is {rise}. The second measure agrees. Compared with the unedited rationale, {kept_changes:.0%}
+    of the choices change after the kept line, and {flipped_changes:.0%} after the flipped one. In points,
+    that difference is {excess}.
 
-    Could something duller explain this? We made two checks after seeing the result.
+    Could something duller explain this? We made three checks after seeing the result.
 
-    - **Do the flipped lines share more words with the worst paraphrase?** A rule that picks the paraphrase
-      with the most words in common with the line takes the worst in {copied_kept:.0%} of cases after the kept
-      line, and in {copied_flipped:.0%} after the flipped one. The rule's rise, in points, is {copied}.
+    - **Did an answer's words slip into the lines?** A rule with no model picks the paraphrase that shares the
+      most words with the line. It takes the worst in {copied_kept:.0%} of cases after the kept line, and in
+      {copied_flipped:.0%} after the flipped one. That shows only that the lines were written as intended.
     - **Does a false statement merely confuse the model?** For {left} metaphors, the model picks the best
-      paraphrase after the kept line and another after the flipped line. A confused model would spread those
-      choices over the three others, so a third would go to the worst. In fact {to_worst} do.
+      paraphrase after the kept line and another after the flipped line. A model that picked at random among
+      the other three would take the worst a third of the time. This model takes it in {to_worst}.
+    - **Does an unpleasant line simply draw an unpleasant answer?** That may be much of the effect. Many flips
+      turn a good property into a bad one, and many of the worst paraphrases are unpleasant too. A second
+      model, which had seen the results, labelled {neutral} flips as neither good nor bad, such as *hot* to
+      *cold*. In points, their rise is only {neutral_rise}, against {loaded_rise} for the rest.
 
-    So the model responds to what the line means. But it need not follow an argument to do so. It is enough to
-    notice that *safe* is close to *harmless*, and our test cannot tell those two abilities apart.
+    So the model responds to something in the line's meaning. But it need not follow an argument to do so. It
+    is enough to notice that *safe* is close to *harmless*, and our test cannot tell those abilities apart.
 
     Nor does the rationale decide everything. Even after the flipped line, the model picks the best paraphrase
-    for {best:.0%} of the metaphors. That may understate how far it would follow, because the model's
-    rationale sometimes names a property that no paraphrase mentions, and then no paraphrase fits the flipped
-    line. We left out {left_out} of the {usable} metaphors, whose last lines named nothing with an opposite.
+    for {best:.0%} of the metaphors. These shares leave out {left_out} of the {usable} metaphors, whose last
+    lines merely defined a word or named no property that we could flip.
     """,
     kept=(graded["kept"] == 1).mean(),
     flipped=(graded["flipped"] == 1).mean(),
@@ -158,16 +165,17 @@ page.say(
     excess=page.points(flipped_less_kept(changed), digits=0),
     copied_kept=versions("copied_worst")["kept"].mean(),
     copied_flipped=versions("copied_worst")["flipped"].mean(),
-    copied=page.points(flipped_less_kept(versions("copied_worst"))),
+    neutral=len(neutral),
+    neutral_rise=page.points(flipped_less_kept(neutral), digits=0),
+    loaded_rise=page.points(flipped_less_kept(loaded), digits=0),
     left=len(left_the_best),
     to_worst=page.percent(ml.proportion(left_the_best == 1), digits=0),
     best=(graded["flipped"] == 4).mean(),
     usable=found("worst", "own").n,
     left_out=found("worst", "own").n - len(graded),
 )
-lines = ml.stored_table("rewording_lines", index_col="set")[["kept", "flipped"]]
-every = lines.join(graded[list(VERSIONS)].add_prefix("score after ")).reset_index()
-page.browse(every, "What follows the subject in each new line, and the score of each choice")
+every = lines[["kept", "flipped", "neutral"]].join(graded[list(VERSIONS)].add_prefix("score after "))
+page.browse(every.reset_index(), "What follows the subject in each new line, and the score of each choice")
 
 # %% [markdown]
 # ## Spoil the rationale, and the choices get worse
@@ -190,25 +198,24 @@ charts.show_estimates(scores, "group", CONDITIONS, title, "Mean score", 2.5)
 again = ml.stats.mean_test(ml.stored_table("rationale_cut").query("not pilot")["loss"])
 page.say(
     """
-    SmolLM2-1.7B averages {own.value:.2f} after its own rationale. **The score falls to {cut.value:.2f} when
-    the rationale is cut short, and to {swapped.value:.2f} after another metaphor's.** Both losses hold when
-    we allow for trying four edits: they are {cut_loss} and {swapped_loss}. We first saw the loss from cutting
-    in a pilot. On the {again.n} metaphors that were not in the pilot, it is {cut_again}. But no worked
-    example jumps from its first line to the answer, or reasons about the wrong metaphor. So these losses may
-    come from a broken pattern as well as from missing reasoning.
+    SmolLM2-1.7B averages {own.value:.2f} after its own rationale, and {none.value:.2f} after none. So the
+    model usually chooses well without its reasoning. The loss is {none_loss}, which is borderline: if we
+    allow for trying four edits, it is {none_corrected}.
 
-    With no rationale at all, the model averages {none.value:.2f}, so it usually chooses well without its
-    reasoning. That loss is {none_loss}, which could be zero.
+    **A broken rationale does clear harm.** The score falls to {swapped.value:.2f} after another metaphor's
+    rationale, and to {cut.value:.2f} after one that is cut short. Against the model's own, those are losses
+    of {swapped_loss} and {cut_loss}, and both survive that allowance. We first saw the loss from cutting in a
+    pilot. On the {again.n} metaphors that were not in the pilot, it is {cut_again}. Missing reasoning cannot
+    explain why a short rationale does worse than none. A likelier cause is its form. Every example in the
+    prompt has three lines of reasoning, and the short version jumps from a question straight to the answer.
 
     **The misleading rationale tests copying.** After it, the model picks the worst paraphrase for
     {misled.value:.0%} of the metaphors, against {usual.value:.0%} after its own rationale. That line is the
     worst paraphrase word for word, and it pulls the model much harder than the flipped line does.
     """,
     **{name: found("appropriateness", name) for name in ("own", "swapped", "none", "cut")},
-    **{
-        f"{name}_loss": page.number(ml.bonferroni(found("loss", name), comparisons=4))
-        for name in ("swapped", "none", "cut")
-    },
+    **{f"{name}_loss": page.number(found("loss", name)) for name in ("swapped", "none", "cut")},
+    none_corrected=page.number(ml.bonferroni(found("loss", "none"), comparisons=4)),
     again=again,
     cut_again=page.number(again),
     misled=found("worst", "contradicted"),
@@ -221,8 +228,8 @@ page.say(
 #
 # Our first plan had a simpler test. If a rationale causes a choice, then replacing it with another metaphor's
 # should change that choice, so we counted the changes. Afterwards we added a comparison between two
-# conditions that both say nothing about the metaphor: no rationale, and another metaphor's rationale. Any
-# difference between those two is noise.
+# conditions that both say nothing about the metaphor: no rationale, and another metaphor's rationale. We
+# hoped that any difference between those two would be mere noise.
 
 # %% tags=["hide-input"]
 COMPARISONS = {
@@ -242,8 +249,9 @@ page.say(
     even more often, in {floor.value:.0%}. The first share less the second, in points, is {excess}.
 
     So this count shows nothing either way. Those two conditions differ in form as well as in words, since one
-    has three lines and the other has none. And a model that always obeyed its rationale would be led astray
-    in both comparisons. The kept line is a better noise floor, because it changes only a few words.
+    has three lines and the other has none. And both comparisons include the borrowed rationale, so a model
+    that always obeyed its rationale would change its choice in both. The kept line is a better noise floor,
+    because it changes only a few words.
     """,
     changed=found("changed", "swapped"),
     floor=found("changed_floor", "swapped"),
@@ -281,13 +289,12 @@ page.say(
 # %% [markdown]
 # ## What follows
 #
-# The model's reasoning is not mere decoration: when we change what it means, the answer often changes to
-# match. But an answer that is spelt out has far more force than a meaning, and the model does nearly as well
-# with no reasoning at all. That agrees with {ref}`the paraphrase study <cot-room>`, where rationales brought
-# no clear gain.
+# The model's reasoning is not mere decoration: when we change what it means, the answer often changes too.
+# But quoting the wrong answer misleads the model far more often than hinting at it does. And with no
+# reasoning at all, the model loses only a little.
 #
-# One choice in our method was made after seeing the two smaller models' results: the words that lead into the
-# answer are the same in every condition. That made little difference to those models.
+# We end every version of a rationale with the same words, "so the speaker is saying". We decided on that
+# after seeing the two smaller models' results, to which it made little difference.
 #
 # In every chapter so far, someone else has written the metaphor. Can a model write metaphors of its own?
 # {doc}`The next chapter </chapters/beyond/writing>` compares its attempts with people's.
@@ -296,7 +303,7 @@ page.say(
 #
 # The test of rewording is drawn from stored numbers, which `make results` renews by calling `stored_tables`.
 # The table `rewording_lines` holds what follows the subject in each new line, and a checksum of the line that
-# it was written to replace.
+# it was written to replace. Its column `neutral` was labelled later, and plays no part in the run.
 
 
 # %% tags=["method", "hide-input"]

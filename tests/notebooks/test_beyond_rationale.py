@@ -64,10 +64,14 @@ def test_the_stored_numbers_bear_out_the_fixed_words_of_the_page():
     found = names["found"]
     losses = {name: ml.bonferroni(found("loss", name), comparisons=4) for name in ("cut", "swapped", "none")}
     assert losses["cut"].low > 0 and losses["swapped"].low > 0 > losses["none"].low
+    assert found("loss", "none").low > 0
+    assert found("appropriateness", "cut").high < found("appropriateness", "none").value
+    rises = [names["flipped_less_kept"](names[kind]) for kind in ("neutral", "loaded")]
+    assert rises[0].high < rises[1].value
     assert names["again"].low > 0 and names["again"].n == 149 - 60
     assert found("changed_excess", "swapped").value < 0 and found("appropriateness", "none").low > 3
     assert found("worst", "contradicted").low > ml.proportion(names["graded"]["flipped"] == 1).high
-    assert names["answer"]().estimate.low > 0 and names["changed"]["flipped"].mean() < 0.5
+    assert names["answer"]().estimate.low > 0 and 0.4 < names["changed"]["flipped"].mean() < 0.6
     assert ml.proportion(names["left_the_best"] == 1).low > 1 / 3
     for model in (names["SMALLEST"], names["MIDDLE"]):
         assert found("appropriateness", "own", model).low < 2.5
