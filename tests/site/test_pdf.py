@@ -14,6 +14,8 @@ from support.scratch_book import KERNEL
 from metaphorlib import charts, page
 
 FILLER = "\n\n".join(f"Paragraph {number} fills the page." for number in range(70))
+# This box cannot be cut, so it takes its heading with it to a new page.
+TALL = '<div class="ml-box" style="height: 225mm">The far words.</div>'
 PAGES = {
     "study.toml": "format = 1\n",
     "_config.yml": "title: A <b> tiny book\nauthor: Its author\nbibtex_bibfiles: [references.bib]\n",
@@ -49,7 +51,7 @@ The hidden way.
 ```{tableofcontents}
 ```
 """,
-    "book/inner.md": f"# Inner page\n\n{FILLER}\n\n(far)=\n## Results\n\nThe far words.\n",
+    "book/inner.md": f"# Inner page\n\n{FILLER}\n\n(far)=\n## Results\n\n{TALL}\n",
     "book/runs/first/model.md": "# Public model: First chapter\n\nThe model's own words.\n",
 }
 

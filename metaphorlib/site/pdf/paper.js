@@ -127,7 +127,9 @@ const linkPages = (pages) => {
   for (const link of links.filter(({ protocol }) => protocol === "file:")) {
     const article = articles.get(link.href.split("#")[0]);
     const place = link.hash && article?.querySelector(`#${CSS.escape(decodeURIComponent(link.hash.slice(1)))}`);
-    link.leadsTo = place?.checkVisibility?.() ? place.closest(":not(span:empty)") : article;
+    const target = place?.checkVisibility?.() ? place.closest(":not(span:empty)") : article;
+    // A section may begin, with nothing to see, on the page before its heading.
+    link.leadsTo = target?.querySelector(":scope:is(section) > :is(h2, h3, h4, h5, h6)") ?? target;
     if (!article) link.replaceWith(...link.childNodes, link.textContent.trim() && " (on the website)");
     if (link.querySelector(".doc, .std-ref")) link.classList.add("ml-paged");
   }
