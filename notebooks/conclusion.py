@@ -18,8 +18,8 @@
 # ledger](#the-ledger-of-the-papers-claims) checks the claims of the two papers that this book repeats.
 #
 # Each step has cards that sum up the evidence. A card's *interval* is the range of values that fit the data,
-# allowing for the luck of which sentences were used. We normally give a 95% interval, and a wider one where
-# we made several comparisons.
+# allowing for the luck of which sentences were used. We normally give a 95% interval, and a wider one for
+# some results that were among several comparisons.
 #
 # ## What a model expects
 #
@@ -32,8 +32,8 @@
 # show no clear difference {ref}`once the first word is scored too <rq1-convention>`.
 #
 # In real text, fresh metaphors are more surprising than stale ones. But they also use rarer words, and rarity
-# is the better guide to freshness. A sentence of context makes a metaphor much less surprising. But it helps
-# the literal sentence too, so a gap remains.
+# is the better guide to freshness. A sentence that prepares for the last word makes a metaphor much less
+# surprising. But it helps the literal sentence too, and a gap remains.
 
 # %% tags=["remove-input"]
 import metaphorlib as ml
@@ -67,14 +67,16 @@ page.say(
 # To understand the metaphor is to see that a deadline ends a project as a cliff ends a plateau. Exams test
 # that ability with analogies. We can take a model's answer to be the option that surprises it least, or we
 # can ask the model to choose. The first test puts the metaphors a little behind the literal analogies, and
-# the second puts them a little ahead. The first test also rewards options with rare words.
+# the second puts them a little ahead, though either gap alone could be luck. The first test also rewards
+# options with rare words.
 #
-# We also had models choose between two meanings of a figure of speech. They respond to the figure more often
-# than they get the answer right. In both tasks, a model might succeed just by knowing which words go
-# together. That is called *word association*, and we could not rule it out.
+# We also had models choose between two meanings of a figure of speech. Changing the figure usually moves a
+# model towards the right meaning, but often not far enough for it to choose that meaning. In both tasks, a
+# model might succeed just by knowing which words go together. That is called *word association*, and we could
+# not rule it out.
 #
-# The wording of a question matters too, though usually by only a few points. In three of our four trials of
-# eight wordings, the model beat guessing under all eight. In the fourth, it did so under only one.
+# The wording of a question matters too. In each of four tests, we asked a model the same question in eight
+# ways. In three tests, the model beat guessing under every wording. In the fourth, it did so under only one.
 
 # %% tags=["remove-input"]
 for question in ("rq2", "association", "meaning", "wording"):
@@ -83,11 +85,11 @@ for question in ("rq2", "association", "meaning", "wording"):
 # %% [markdown]
 # ## Whether a model reasons
 #
-# A model can write "a cliff is dangerous, so the deadline is dangerous" before it answers. We had three
-# models write such text by showing them examples, and found no clear gain overall. One kind of reasoning may
-# help a little, but so may text that only points out the metaphor. A fourth model was trained to think first,
-# and it does choose much better when it thinks. Without thinking, that model often ignores the metaphor and
-# picks a literal fact. So its score depends on a switch, as well as on what it knows.
+# A model can write "a cliff is dangerous, so the deadline is dangerous" before it answers. Examples led the
+# second paper's two models, and one of ours, to write such text. None showed a clear gain overall. One kind
+# of reasoning may help a little, but so may text that only points out the metaphor. Another model was trained
+# to think first, and it does choose much better when it thinks. Without thinking, that model often ignores
+# the metaphor and picks a literal fact. So its score depends on a switch, as well as on what it knows.
 #
 # Does the answer follow from the reasoning? We edited one model's reasoning to find out. When we made its
 # last line say the opposite, the model picked the worst answer much more often, though it had nothing to
@@ -182,11 +184,13 @@ claim(
     "analogies.",
     [cardillo.low > 0.5, jankowiak.low > 0.5, gap.low > 0],
     "With sentences they do. The metaphor is the more surprising sentence in {cardillo} of Cardillo's pairs, "
-    "and in {jankowiak:.0%} of Jankowiak's. With analogies the data cannot tell. Models solve {literal:.0%} "
-    "of the literal ones and {metaphor:.0%} of the metaphoric ones, which is a gap of {gap} points.",
+    "and in {jankowiak:.0%} of Jankowiak's. With analogies the data cannot tell. All {models:.0f} models "
+    "together solve {literal:.0%} of the literal ones and {metaphor:.0%} of the metaphoric ones, which is a "
+    "gap of {gap} points.",
     "rq1-whole-sentences",
     cardillo=page.percent(cardillo, digits=0),
     jankowiak=jankowiak.value,
+    models=ml.finding("lead", "models", variant="perplexity").value,
     gap=page.points(gap),
     **{
         kind: ml.finding("lead", "accuracy", kind, variant="perplexity").value
@@ -220,11 +224,11 @@ claim(
     "When they are asked, large models find metaphoric analogies no harder than equally surprising literal "
     "ones.",
     [asked.high < 0.02],
-    "Among equally surprising questions, accuracy on the literal ones minus accuracy on the metaphoric ones "
-    "is {gap} points. So the metaphors are no harder. They may even be easier, but we added this test late, "
-    "and its interval only just excludes zero.",
+    "Among equally surprising questions, the models score {gap} points higher on the metaphoric ones. So the "
+    "metaphors are no harder. They may even be easier, but we added this test late, and its interval only "
+    "just excludes zero.",
     "rq2-like-perplexity",
-    gap=page.points(asked),
+    gap=page.points(asked._replace(value=-asked.value, low=-asked.high, high=-asked.low)),
 )
 
 nearer, confused = penalty("jankowiak", "nearer anomaly"), ml.finding("asked", "confusions", "MA minus LM")
@@ -269,8 +273,9 @@ curie, davinci = gains("none")
 claim(
     "Reasoning that follows a theory of metaphor can improve GPT-3's choice of paraphrase.",
     [curie.low > 0 or davinci.low > 0],
-    "It may. Curie gains {curie}, which is borderline. DaVinci has little room to improve, and its score "
-    "changes by {davinci}.",
+    "It may. Curie gains {curie}, which is borderline. The claim would hold for Curie alone, but we widened "
+    "the interval because two models were tried, and we decided that after seeing the result. DaVinci has "
+    "little room to improve, and its score changes by {davinci}.",
     "cot-gain",
     curie=page.number(curie),
     davinci=page.number(davinci.value),

@@ -151,9 +151,9 @@ page.say(
     gain. DaVinci does need the metaphor: shown only the four paraphrases, it averages {blind:.2f}.
 
     Is it the *theory* that helps, if anything does? Against the two controls, the rationales from theory gain
-    {curie_controls.value:.2f} in Curie and {davinci_controls.value:.2f} in DaVinci. Both gains could be zero,
-    and the data rule out more than {curie_controls.high:.2f} and {davinci_controls.high:.2f}. The paper
-    itself calls Curie's gain with QUD close to significant, and
+    {curie_controls.value:.2f} in Curie and {davinci_controls.value:.2f} in DaVinci. Both gains could be zero.
+    Before any correction for trying two models, the data rule out more than {curie_controls.high:.2f} and
+    {davinci_controls.high:.2f}. The paper itself calls Curie's gain with QUD close to significant, and
     [our refit of its regression](#what-does-a-rationale-add) is just as borderline.
     """,
     floor=mean_score(CURIE, "no_rationale"),

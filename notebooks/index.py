@@ -28,9 +28,10 @@
 #
 # A model is usually more surprised by a metaphor than by a literal sentence, but nonsense surprises it too. A
 # detector that finds metaphors inside a model also takes nonsense for a metaphor. On exam analogies,
-# metaphors do a little worse than literal questions under one test, and a little better under another.
-# Showing a model how to reason did not clearly help it to choose a metaphor's meaning, but reasoning does
-# help a model that was trained to think. You can run the experiments again, on a model of your choice.
+# metaphors do a little worse than literal questions under one test, and a little better under another,
+# though either gap alone could be luck. Showing a model how to reason did not clearly help it to choose a
+# metaphor's meaning. But one model that was trained to think chose much better with its thinking switched on.
+# You can run the experiments again, on a model of your choice.
 #
 # ## The book in twenty minutes
 #
@@ -56,7 +57,7 @@ for question in ("rq1", "rq2", "cot"):
 
 # %% [markdown]
 # An *interval* is the range of values that fit the data, allowing for the luck of which sentences were used.
-# We normally give a 95% interval. Where we made several comparisons, luck had more chances, so we give a
+# We normally give a 95% interval. Several comparisons give luck more chances, so for some results we give a
 # wider one, such as 98.3%.
 #
 # ## Every model at a glance

@@ -25,7 +25,9 @@ def answer() -> page.Card:
     sentence = ml.finding("penalty", "higher", variant="raw", **about).value
     released = ml.finding("penalty", "models", data="cardillo").value
     rarer = ml.lookup(others, "higher", topic="baseline", variant="rarer", **about).value
-    in_order = ml.lookup(others, "ordered", topic="order", variant="models").value
+    about["data"] = "jankowiak"
+    second = ml.finding("penalty", "higher", variant="raw", **about).value
+    shorter = ml.lookup(others, "higher", topic="baseline", variant="shorter", **about).value
     return page.Card(
         question="Are models more surprised by a metaphor than by a literal sentence?",
         answer=(
@@ -42,8 +44,8 @@ def answer() -> page.Card:
         units="{n} pairs of sentences",
         caveat=(
             "Being surprised is not recognising a metaphor, and word association alone could do this. In a "
-            "second corpus, a whole sentence's surprise rises from literal to metaphor to nonsense in only "
-            f"{in_order:.0%} of sets, where chance gives 17%."
+            f"second collection of sentences, surprise finds {second:.0%} of the metaphors, and a rule that "
+            f"picks the shorter sentence finds {shorter:.0%}."
         ),
         section="rq1-end-word",
     )

@@ -41,11 +41,11 @@ def answer() -> page.Card:
         ),
         estimate=ml.bonferroni(ml.finding("interaction", "lead", variant="difference"), COMPARISONS),
         form=page.points,
-        meaning="percentage points is what the metaphors gain on the literal analogies when we ask.",
+        meaning="percentage points is the swing, from metaphors behind in one test to ahead in the other.",
         units="{n} questions",
         caveat=(
-            "Either gap alone could be luck, and we chose to compare the two after we had seen them. Among "
-            "questions with equally rare words, the shift could be luck too."
+            "Either gap alone could be luck, and we chose to test the swing after we had seen it. Among "
+            "questions with equally rare words, the swing could be luck too."
         ),
         section="rq2-two-tests",
     )
@@ -154,10 +154,10 @@ page.say(
 page.say(
     """
     The two kinds of right answer are indeed about equally surprising. In standard deviations, their log
-    perplexities differ by {alike}. And when a regression holds perplexity equal, the gap hardly moves: it
-    goes from {raw} points to {controlled}. So the claim holds with its condition. That interval even ends
-    just below zero, but only just, and in an analysis that we added late, so we do not conclude that the
-    metaphors are easier.
+    perplexities differ by {alike}. And when a regression holds perplexity equal, the gap hardly moves. In
+    the models that took both tests, it goes from {raw} points to {controlled}. So the claim holds with its
+    condition. That interval even ends just below zero, but only just, and in an analysis that we added late,
+    so we do not conclude that the metaphors are easier.
     """,
     alike=page.number(ml.finding("like_perplexity", "difference")),
     raw=page.points(ml.finding("interaction", "lead", variant="asked").value),

@@ -45,7 +45,7 @@ def answer() -> page.Card:
         ),
         estimate=found("one_word_gain", "borrowed"),
         form=page.points,
-        meaning="points is what one word adds over an unrelated pair. That gain could be luck.",
+        meaning="points are gained by showing one word in place of an unrelated pair. That could be luck.",
         units="{n} questions",
         caveat=(
             "A second score discounts options that are likely after any pair. By that score, one word does "

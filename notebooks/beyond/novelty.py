@@ -35,7 +35,7 @@ def answer() -> page.Card:
         ),
         estimate=found("correlation_controlled"),
         form=page.number,
-        meaning="is the correlation with surprise among words of equal frequency, length and position.",
+        meaning="is how well surprise follows freshness among words of equal frequency, length and position.",
         units="{n:,} sentences",
         caveat="The people who scored novelty may themselves have taken a rare word for a fresh metaphor.",
         section="novelty-and-rarity",
@@ -205,8 +205,9 @@ charts.show(
 newer = theirs[~theirs["model"].str.startswith(NAMED)]["value"]
 page.say(
     """
-    The {count} Llama 3 and Qwen2.5 models reach correlations from {least} to {most}, against {gpt2} for
-    GPT-2. With only ten words the intervals are wide, so read the order of these models loosely.
+    With no control for frequency, the {count} Llama 3 and Qwen2.5 models reach correlations from {least} to
+    {most}, against {gpt2} for GPT-2. With only ten words the intervals are wide, so read the order of these
+    models loosely.
 
     The released files do not state their unit or their start token. Their sums for GPT-2 are {ratio:.3f}
     times ours, which means that they are in nats. Once converted to bits, all {gap.n} words agree with ours

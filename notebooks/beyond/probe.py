@@ -30,10 +30,10 @@ def answer() -> page.Card:
         answer=(
             "Yes, but nonsense looks much the same. We trained a simple classifier on the numbers inside the "
             "model SmolLM2-1.7B, and tested it on another collection of sentences. It found the metaphor in "
-            f"{found['transfer']:.1%} of pairs. The separate words or the subject alone gave "
-            f"{best_rival:.0%} at best, in either model that we tried. But when we paired the literal "
-            "sentence with nonsense, such as “The silver teaspoon is a cliff”, the classifier took the "
-            "nonsense for the metaphor in "
+            f"{found['transfer']:.1%} of pairs. Given only the separate words, or only the subject, such "
+            f"classifiers found {best_rival:.0%} at best. But when we paired the literal sentence with "
+            "nonsense, such as “The silver teaspoon is a cliff”, the first classifier took the nonsense for "
+            "the metaphor in "
             f"{found['transfer_anomaly/literal']:.0%} of pairs."
         ),
         estimate=ml.lookup(tested, "accuracy", method="transfer", model=NAMED),
@@ -42,8 +42,8 @@ def answer() -> page.Card:
         units="{n} pairs of sentences",
         caveat=(
             "A classifier that is trained to tell metaphor from nonsense gets "
-            f"{found['anomaly_probe']:.0%} right. But it gets {found['anomaly_subject']:.0%} from the "
-            "subjects alone, so we have not shown that the model itself draws that distinction."
+            f"{found['anomaly_probe']:.0%} right. But one that sees only the subjects gets "
+            f"{found['anomaly_subject']:.0%}, so we have not shown that the model draws that distinction."
         ),
         section="probe-transfer",
     )

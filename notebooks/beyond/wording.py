@@ -66,10 +66,9 @@ def answer() -> page.Card:
         answer=(
             "A little. We asked SmolLM3-3B in eight ways which of two sentences is "
             f"the metaphor. It got from {table.mean().min():.0%} to {table.mean().max():.0%} right, where "
-            "guessing gets 50%. Allowing for luck, its scores are typically "
-            f"{page.points(between_wordings.value)} points from their average. The scores of the first "
-            f"paper's eight models differ more: they are typically {page.points(between_models.value)} "
-            "points from theirs."
+            "guessing gets 50%. Allowing for luck, a wording typically moves its score "
+            f"{page.points(between_wordings.value)} points from the average. The same figure for the first "
+            f"paper's eight models is larger, at {page.points(between_models.value)}."
         ),
         estimate=between_wordings,
         form=page.points,

@@ -59,8 +59,8 @@ def answer() -> page.Card:
         meaning="percentage points separate the model from people when it picks freely: it repeats less.",
         units="{n} beginnings",
         caveat=(
-            "That difference only just passes its test. The model's answers are longer than people's, and we "
-            "had no raters to say whether they are apt: nonsense seldom repeats itself either."
+            "The model's lead in variety is borderline. Its answers are longer than people's, and we had no "
+            "raters to say whether they are apt: nonsense seldom repeats itself either."
         ),
         section="writing-agreement",
     )
