@@ -160,6 +160,7 @@ PARTS: dict[str, Callable[[Scope], None]] = {
     "corpora": lambda scope: _store_trials(full_edition(), scope),
     "starter": lambda scope: _store_trials(_on_starter_sets(full_edition()), scope),
     "context": partial(_store_study, "beyond/context"),
+    "meaning": partial(_store_study, "beyond/meaning"),
     "rewording": partial(_store_study, "beyond/rationale"),
     "thinking": partial(_store_study, "beyond/thinking"),
     "wording": partial(_store_study, "beyond/wording"),

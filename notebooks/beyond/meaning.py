@@ -12,16 +12,19 @@
 # # What does it mean?
 
 # %% tags=["method", "remove-input"]
+import pandas as pd
+
 import metaphorlib as ml
 from metaphorlib import page
 
 # The plan names these two models.
 NAMED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MULTILINGUAL = "FacebookAI/xlm-roberta-base"
+MODELS = (NAMED,)  # Only this model is asked about every pair.
 
 
-def in_english(measure: str, method: str = "summed", model: str = NAMED, group: str = "asked") -> ml.Estimate:
-    """Look up a stored result on Fig-QA. The group "asked" is the sample that every model has."""
+def in_english(measure: str, method: str = "summed", model: str = NAMED, group: str = "all") -> ml.Estimate:
+    """Look up a stored result on Fig-QA. The group "asked" is the sample that every model was asked about."""
     stored = ml.load_summaries("beyond_meaning", own=False)
     return ml.lookup(stored, measure, group, method=method, model=model)
 
@@ -29,12 +32,13 @@ def in_english(measure: str, method: str = "summed", model: str = NAMED, group: 
 def answer() -> page.Card:
     """Return this page's answer, which other pages show with `page.headline("meaning")`."""
     moved, letters = in_english("ordered"), in_english("ordered_by_overlap")
+    right = ml.stored_table("meaning_asked").mean(numeric_only=True)
     return page.Card(
         question="Can a model choose what a figure of speech means?",
         answer=(
-            "Partly, in English. Given two meanings, SmolLM2-1.7B rates the right one as likelier in "
-            f"{in_english('accuracy').value:.0%} of questions, and picks it in "
-            f"{in_english('accuracy', 'forced').value:.0%} when asked. When we swap a figure for its "
+            "Partly, in English. Asked to choose between two meanings, SmolLM2-1.7B is right in "
+            f"{right['forced']:.0%} of questions. Its probabilities are right in {right['summed']:.0%} to "
+            f"{right['calibrated']:.0%}, depending on how we read them. When we swap a figure for its "
             "opposite, such as a cliff for a speed bump, its odds move towards the new meaning in "
             f"{moved.value:.0%} of pairs. Counting shared letters, with no model, does that in "
             f"{letters.value:.0%}."
@@ -53,7 +57,6 @@ def answer() -> page.Card:
 
 # %% tags=["remove-input"]
 import altair as alt
-import pandas as pd
 
 from metaphorlib import charts
 
@@ -97,24 +100,18 @@ def with_baseline(results, measure):
 
 
 english = ml.load_comparable("beyond_meaning")
-english = english[(english["group"] == "asked") | english["whole"]]
-both = pd.concat(with_baseline(english, measure) for measure in ("accuracy", "ordered"))
-LINES = {
-    "asked accuracy": "Sample: right answers",
-    "asked ordered": "Sample: moves the right way",
-    "all accuracy": "All pairs: right answers",
-    "all ordered": "All pairs: moves the right way",
-}
-both = both.assign(line=both["group"] + " " + both["measure"])
+every_pair = english[english["group"] == "all"]
+both = pd.concat(with_baseline(every_pair, measure) for measure in ("accuracy", "ordered"))
+LINES = {"accuracy": "Right answers", "ordered": "Moves the right way"}
 title = "Two ways to mark the same probabilities (chance is dashed)"
-charts.show_estimates(both, "line", LINES, title, "Share", 0.5, percent=True)
+charts.show_estimates(both, "measure", LINES, title, "Share", 0.5, percent=True)
 page.say(
     """
     On all {gpt2.n} pairs, GPT-2 answers {accuracy.value:.0%} of the questions correctly, which is little
     better than a coin. Yet swapping the figure moves its odds the right way in {gpt2.value:.0%} of the pairs,
-    and those of SmolLM2-135M in {smallest.value:.0%}. Low accuracy therefore hides a real response to the
-    figure: a model often likes one ending so much that the figure cannot tip the balance. SmolLM2-1.7B is
-    slower, so it read a seeded sample of {named.n} pairs, and {named.value:.0%} of those move the right way.
+    those of SmolLM2-135M in {smallest.value:.0%} and those of SmolLM2-1.7B in {named.value:.0%}. Low accuracy
+    therefore hides a real response to the figure: a model often likes one ending so much that the figure
+    cannot tip the balance.
 
     Spelling does not explain this. Shared letters move {letters.value:.0%} of all the pairs the right way. In
     the {no_hint.n} pairs where the letters give no hint, GPT-2 still gets {no_hint.value:.0%}.
@@ -122,12 +119,12 @@ page.say(
     The result need not be understanding, however. *Cliff* may simply go with *dangerous* in the text that a
     model has read, whatever is being compared with it.
     """,
-    gpt2=in_english("ordered", model=GPT2, group="all"),
-    accuracy=in_english("accuracy", model=GPT2, group="all"),
-    smallest=in_english("ordered", model=SMALLEST, group="all"),
+    gpt2=in_english("ordered", model=GPT2),
+    accuracy=in_english("accuracy", model=GPT2),
+    smallest=in_english("ordered", model=SMALLEST),
     named=in_english("ordered"),
-    letters=in_english("ordered_by_overlap", model=GPT2, group="all"),
-    no_hint=in_english("ordered_without_overlap", model=GPT2, group="all"),
+    letters=in_english("ordered_by_overlap", model=GPT2),
+    no_hint=in_english("ordered_without_overlap", model=GPT2),
 )
 
 # %% [markdown]
@@ -136,7 +133,7 @@ page.say(
 # So far we have read the model's probabilities. We can also show it both endings, and ask which is right.
 # {doc}`The plan </beyond/plan>` made this comparison the main measure of the chapter. It sets a
 # {term}`forced choice` against the {term}`calibrated` probability, which discounts an ending that is likely
-# after any figure. {doc}`The choice design </choice>` explains all five methods in the chart.
+# after any figure. {doc}`The choice design </choice>` explains all five methods in the charts.
 
 # %% tags=["hide-input"]
 PEOPLE = 0.944  # Liu et al. (2022), on the test split
@@ -147,32 +144,52 @@ METHODS = {
     "generated": "Written answer",
     "forced": "Forced choice",
 }
-asked = english.query("measure == 'accuracy' and group == 'asked'")
-title = f"Right answers in a sample of {asked['n'].max()} pairs (chance is dashed)"
-charts.show_estimates(asked, "method", METHODS, title, "Accuracy", 0.5, percent=True)
-gain = in_english("gain", "forced")
-firsts = [in_english("first", "forced", model).value for model in (GPT2, SMALLEST)]
+pairs = ml.stored_table("meaning_asked")
+accuracies = pd.DataFrame(
+    {"Method": name, **ml.stats.mean_test(pairs[method])._asdict()} for method, name in METHODS.items()
+)
+charts.show(
+    charts.estimates(accuracies, "Method", "Accuracy", reference=0.5, percent=True),
+    f"SmolLM2-1.7B's right answers in all {len(pairs)} pairs (chance is dashed)",
+    "The calibrated probability does best. The two ways of asking come next, and then the other two.",
+)
+behind = pairs["calibrated"] - pairs["forced"]
+behind_in_new = ml.stats.mean_test(behind[~pairs["sample"]])
 page.say(
     """
-    SmolLM2-1.7B is right in {forced.value:.1%} of its forced choices, and in {calibrated.value:.1%} of the
-    questions by calibrated probability. That does not show that the two methods are equally good. With only
-    {pairs} pairs, asking could be up to {worse} points worse, or up to {better} points better. Both methods
-    are far behind people, for whom {cite:t}`liu2022` report {people:.1%} on another part of the corpus. The
-    plan specifies a run on all the pairs to narrow that range, and that run has not yet been made.
+    **Asking does a little worse than the calibrated probability.** SmolLM2-1.7B is right in
+    {forced:.1%} of its forced choices, and in {calibrated:.1%} of the questions by calibrated probability. In
+    percentage points, asking is behind by {behind}. The plan would have called the methods equally good only
+    if that whole interval lay within 4 points of zero. We had first tried a sample of {sample} pairs, where
+    the two were level. On the {new.n} other pairs alone, asking is behind by {behind_in_new}.
 
-    Asking tells us nothing about the two smaller models. Each picks the same position in at least {habit:.0%}
-    of its forced choices, whichever ending stands there. Their written answers fall below chance because an
-    answer that names no option counts as wrong.
+    That does not make probabilities the better guide in general. The plain summed probability gets
+    {summed:.1%}, and asking is *ahead* of it by {ahead}, in a comparison that we added afterwards. So the
+    answer depends on how we read the probabilities. Nor need the shortfall be about figures of speech. Asking
+    adds the task of matching an ending to its number, and the model picks the first option in {first:.0%} of
+    its choices, where half would be right.
 
-    The dot for SmolLM2-1.7B's *written* answers may be too high, because those answers were read by a more
-    lenient rule than the other models' answers. Forced choices and probabilities need no such rule.
+    Every method is far behind people, for whom {cite:t}`liu2022` report {people:.1%} on another part of the
+    corpus.
     """,
-    forced=in_english("accuracy", "forced"),
-    calibrated=in_english("accuracy", "calibrated"),
-    pairs=gain.n,
-    worse=page.points(-gain.low),
-    better=page.points(gain.high),
+    **pairs[["forced", "calibrated", "summed", "first"]].mean(),
+    behind=page.points(ml.stats.mean_test(behind)),
+    sample=pairs["sample"].sum(),
+    new=behind_in_new,
+    behind_in_new=page.points(behind_in_new),
+    ahead=page.points(ml.stats.mean_test(pairs["forced"] - pairs["summed"])),
     people=PEOPLE,
+)
+asked = english.query("measure == 'accuracy' and group == 'asked'")
+title = f"Every model's right answers in the sample of {asked['n'].max()} pairs (chance is dashed)"
+charts.show_estimates(asked, "method", METHODS, title, "Accuracy", 0.5, percent=True)
+firsts = [in_english("first", "forced", model, "asked").value for model in (GPT2, SMALLEST)]
+page.say(
+    """
+    The two smaller models were asked only about the sample, and asking tells us nothing about them. Each
+    picks the same position in at least {habit:.0%} of its forced choices, whichever ending stands there.
+    Their written answers fall below chance because an answer that names no option counts as wrong.
+    """,
     habit=min(max(first, 1 - first) for first in firsts),
 )
 
@@ -327,6 +344,25 @@ page.browse(wide, "Each language and model", ["Language", "Model"], formats={"Ac
 # cliff* if we put the question in other words? {doc}`The next chapter </chapters/beyond/wording>` tries eight
 # wordings.
 #
+# ## The code for asking about every pair
+#
+# A run of `beyond_meaning` asks about a sample, unless you give it `-p asked_sets 547`. The test on every
+# pair is drawn from stored numbers, which `make results` renews by calling this function.
+
+
+# %% tags=["method"]
+def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.DataFrame]:
+    """Return each pair's accuracy by each method, and whether the pair is in the usual `sample`."""
+    method, corpus = ml.load_method("beyond_meaning", own=False), ml.load_corpus("figqa", limit=limit)
+    parameters = method.Parameters(asked_sets=corpus.sets)
+    trials = method.trials(model, corpus, parameters, **method.materials(corpus, parameters))
+    pairs = trials.groupby(["set", "method"])["correct"].mean().unstack().astype(float)
+    pairs["first"] = trials.query("method == 'forced'")["chosen"].eq(1).groupby(trials["set"]).mean()
+    pairs["sample"] = pairs.index.isin(corpus.sample(method.Parameters().asked_sets).items["set"])
+    return {"meaning_asked": pairs.reset_index()}
+
+
+# %% [markdown]
 # ## Results for each model
 #
 # Each page shows the method's code, and every trial. `metaphorlib run beyond_meaning --model MODEL` adds one

@@ -56,7 +56,13 @@ def test_the_stored_numbers_bear_out_the_fixed_words_of_the_page():
     names = execute(SOURCES / "notebooks" / "beyond" / "meaning.py").names
     english, seven = names["in_english"], names["over_seven"]
     assert english("ordered").low > english("accuracy").high > english("ordered_by_overlap").high
-    assert english("gain", "forced").low < 0 < english("gain", "forced").high
+    assert abs(english("gain", "forced", group="asked").value) < 0.005
+    pairs = names["pairs"]
+    assert ml.stats.mean_test(names["behind"]).low > 0 and names["behind_in_new"].low > 0
+    assert ml.stats.mean_test(pairs["forced"] - pairs["summed"]).low > 0
+    assert ml.stats.mean_test(names["behind"]).high > 0.04
+    means = pairs[list(names["METHODS"])].mean()
+    assert means["calibrated"] > means[meaning.ASKED].max() >= means[meaning.ASKED].min() > means["per_token"]
     verdicts = [list(one.values())[:2] for one in names["checks"].values()]
     assert verdicts == [["no", "Indonesian"], ["yes", "none"], ["yes", "none"]]
     assert seven("ordered_without_overlap").low < 0.5
@@ -66,6 +72,23 @@ def test_the_stored_numbers_bear_out_the_fixed_words_of_the_page():
     assert seven("ordered_beyond_overlap")[:3] == pytest.approx(
         pooled["ordered_beyond_overlap"][:3], abs=0.002
     )
+
+
+def test_the_stored_answers_to_every_pair_agree_with_the_chapters_trials():
+    study = ml.load_method("beyond/meaning", own=False)
+    pairs = ml.stored_table("meaning_asked", dtype={"set": str}, index_col="set")
+    trials = ml.Run("beyond_meaning", f"stored:{study.NAMED}").trials()
+    for (name, method), correct in trials.groupby(["set", "method"])["correct"].mean().items():
+        assert pairs.at[name, method] == correct
+    assert set(pairs.index[pairs["sample"]]) == set(trials.query("method == 'forced'")["set"])
+
+
+def test_every_pair_is_asked_and_marked_as_in_the_chapter():
+    study = ml.load_method("beyond/meaning", own=False)
+    pairs = study.stored_tables(ml.load_model(GPT2), limit=2)["meaning_asked"].set_index("set")
+    forced = ml.Run("beyond_meaning", f"stored:{GPT2}", limit=2).trials().query("method == 'forced'")
+    by_pair = forced.assign(first=forced["chosen"] == 1).groupby("set")[["correct", "first"]].mean()
+    assert pairs[["forced", "first"]].to_numpy().tolist() == by_pair.to_numpy().tolist()
 
 
 def test_asking_is_compared_with_probability_on_the_same_pairs():
