@@ -177,9 +177,12 @@ def _imported_or_opaque(value: Any) -> Any:
 
 def _own_module(name: str) -> str | None:
     """Return the fingerprint of a module's file, if it is one of the user's."""
+    # A clone has a folder of this name, even when the library in use is installed elsewhere.
+    if name.partition(".")[0] == PACKAGE.name:
+        return None
     for folder in module_folders():
         path = folder.joinpath(*name.split("."))
         for file in (Path(f"{path}.py"), path / "__init__.py"):
-            if file.is_file() and not file.is_relative_to(PACKAGE):
+            if file.is_file():
                 return fingerprint(file)
     return None

@@ -367,3 +367,10 @@ def test_a_chapter_with_no_method_makes_its_page_and_claims_no_summary(tmp_path)
     ((name, page),) = executed(book).items()
     assert "Saved" not in printed.stderr and json.loads(page)["cells"][-1]["outputs"][0]["text"] == ["42\n"]
     assert "no cells tagged `method`" in in_process("export", name, "out", cwd=book, status=1).stderr
+
+
+def test_a_clones_copy_of_the_installed_library_is_no_edit(tmp_path, monkeypatch):
+    (tmp_path / "metaphorlib").mkdir()
+    shutil.copy(SOURCES / "metaphorlib" / "__init__.py", tmp_path / "metaphorlib")
+    monkeypatch.chdir(tmp_path)
+    assert method_of("rq2_perplexity").is_released()
