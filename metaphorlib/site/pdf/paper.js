@@ -204,4 +204,8 @@ window.layOutBook = async (front, paperStyles) => {
 
 window.setPageNumbers = (numbers) => {
   for (const link of all("a.ml-paged")) link.dataset.page = numbers[link.hash.slice(1)];
+  // Chromium's page breaks can depend on those of its last printing, unless the layout is thrown away.
+  document.body.style.display = "none";
+  document.body.getBoundingClientRect();
+  document.body.style.display = "";
 };
