@@ -44,8 +44,8 @@ def answer() -> page.Card:
         units="{n} pairs of sentences",
         caveat=(
             "Being surprised is not recognising a metaphor, and word association alone could do this. In a "
-            f"second collection of sentences, surprise finds {second:.0%} of the metaphors, and a rule that "
-            f"picks the shorter sentence finds {shorter:.0%}."
+            f"second collection, a whole sentence's surprise finds {second:.0%} of the metaphors, and a rule "
+            f"that picks the shorter sentence finds {shorter:.0%}."
         ),
         section="rq1-end-word",
     )

@@ -37,8 +37,8 @@ def answer() -> page.Card:
         question="Can a model choose what a figure of speech means?",
         answer=(
             "Partly, in English. Asked to choose between two meanings, SmolLM2-1.7B is right in "
-            f"{right['forced']:.0%} of questions. Its probabilities are right in {right['summed']:.0%} to "
-            f"{right['calibrated']:.0%}, depending on how we read them. When we swap a figure for its "
+            f"{right['forced']:.0%} of questions. The best way of reading its probabilities does a little "
+            f"better, at {right['calibrated']:.0%}. When we swap a figure for its "
             "opposite, such as a cliff for a speed bump, its odds move towards the new meaning in "
             f"{moved.value:.0%} of pairs. Counting shared letters, with no model, does that in "
             f"{letters.value:.0%}."
@@ -48,8 +48,8 @@ def answer() -> page.Card:
         meaning="of pairs move the right way when the figure is swapped. A coin would give 50%.",
         units="{n} pairs of questions",
         caveat=(
-            "Moving the odds is easier than answering, and word association could do it. It was not our "
-            "plan's main measure. Our test of seven other languages settles nothing."
+            "Moving the odds is easier than answering, and word association could do it. We chose to lead "
+            "with that figure after seeing the results. Our test of seven other languages settles nothing."
         ),
         section="meaning-pairs",
     )
@@ -145,34 +145,39 @@ METHODS = {
     "forced": "Forced choice",
 }
 pairs = ml.stored_table("meaning_asked")
-accuracies = pd.DataFrame(
-    {"Method": name, **ml.stats.mean_test(pairs[method])._asdict()} for method, name in METHODS.items()
+leads = pd.DataFrame(
+    {"Probability": METHODS[method], **ml.stats.mean_test(pairs[method] - pairs["forced"])._asdict()}
+    for method in ("summed", "per_token", "calibrated")
 )
 charts.show(
-    charts.estimates(accuracies, "Method", "Accuracy", reference=0.5, percent=True),
-    f"SmolLM2-1.7B's right answers in all {len(pairs)} pairs (chance is dashed)",
-    "The calibrated probability does best. The two ways of asking come next, and then the other two.",
+    charts.estimates(leads, "Probability", "Its accuracy less that of asking", reference=0, percent=True),
+    f"SmolLM2-1.7B on all {len(pairs)} pairs: right of the dashed line, probability beats asking",
+    "The summed probability is behind asking, and the calibrated one is ahead. Per token, it is unclear.",
 )
 behind = pairs["calibrated"] - pairs["forced"]
 behind_in_new = ml.stats.mean_test(behind[~pairs["sample"]])
 page.say(
     """
-    **Asking does a little worse than the calibrated probability.** SmolLM2-1.7B is right in
-    {forced:.1%} of its forced choices, and in {calibrated:.1%} of the questions by calibrated probability. In
-    percentage points, asking is behind by {behind}. The plan would have called the methods equally good only
-    if that whole interval lay within 4 points of zero. We had first tried a sample of {sample} pairs, where
-    the two were level. On the {new.n} other pairs alone, asking is behind by {behind_in_new}.
+    **Asking does a little worse than the calibrated probability.** SmolLM2-1.7B is right in {forced:.1%} of
+    its forced choices, and in {calibrated:.1%} of the questions by calibrated probability. In percentage
+    points, asking is behind by {behind}. That interval excludes zero. It also reaches past 4 points, which
+    was the plan's limit for calling the methods equally good, though the true gap may be under that limit. A
+    first sample of {sample} of these pairs was too small to tell the methods apart. On the {new.n} other
+    pairs alone, asking is behind by {behind_in_new}.
 
-    That does not make probabilities the better guide in general. The plain summed probability gets
-    {summed:.1%}, and asking is *ahead* of it by {ahead}, in a comparison that we added afterwards. So the
-    answer depends on how we read the probabilities. Nor need the shortfall be about figures of speech. Asking
-    adds the task of matching an ending to its number, and the model picks the first option in {first:.0%} of
-    its choices, where half would be right.
+    That does not make probabilities the better guide in general, as three things that we looked at afterwards
+    show.
 
-    Every method is far behind people, for whom {cite:t}`liu2022` report {people:.1%} on another part of the
-    corpus.
+    - The plain summed probability gets {summed:.1%}, and asking is *ahead* of it by {ahead}.
+    - Calibration discounts a favourite ending, and asking does not. In {one_ending:.0%} of the pairs, the
+      model picks the same ending for both figures, in both orders.
+    - Asking adds a chance to be swayed by position. In {by_order:.0%} of the questions, the model's choice
+      changes when the two endings change places.
+
+    The model's written answers score just as its forced choices do. Every method is far behind people, for
+    whom {cite:t}`liu2022` report {people:.1%} on another part of the corpus.
     """,
-    **pairs[["forced", "calibrated", "summed", "first"]].mean(),
+    **pairs[["forced", "calibrated", "summed", "one_ending", "by_order"]].mean(),
     behind=page.points(ml.stats.mean_test(behind)),
     sample=pairs["sample"].sum(),
     new=behind_in_new,
@@ -186,9 +191,10 @@ charts.show_estimates(asked, "method", METHODS, title, "Accuracy", 0.5, percent=
 firsts = [in_english("first", "forced", model, "asked").value for model in (GPT2, SMALLEST)]
 page.say(
     """
-    The two smaller models were asked only about the sample, and asking tells us nothing about them. Each
-    picks the same position in at least {habit:.0%} of its forced choices, whichever ending stands there.
-    Their written answers fall below chance because an answer that names no option counts as wrong.
+    The two smaller models were asked only about the sample, and their answers say nothing about what they
+    understand. Each picks the same position in at least {habit:.0%} of its forced choices, whichever ending
+    stands there. Their written answers fall below chance because an answer that names no option counts as
+    wrong.
     """,
     habit=min(max(first, 1 - first) for first in firsts),
 )
@@ -340,9 +346,9 @@ page.browse(wide, "Each language and model", ["Language", "Model"], formats={"Ac
 # ## What follows
 #
 # In English, even small models respond to a change of figure far more often than their accuracy suggests.
-# But whenever we asked a model, we asked in one way. Would it find the same meaning in *The deadline is a
-# cliff* if we put the question in other words? {doc}`The next chapter </chapters/beyond/wording>` tries eight
-# wordings.
+# Asking did a little worse than the calibrated probability. But whenever we asked a model, we asked in one
+# way. Would it find the same meaning in *The deadline is a cliff* if we put the question in other words?
+# {doc}`The next chapter </chapters/beyond/wording>` tries eight wordings.
 #
 # ## The code for asking about every pair
 #
@@ -352,12 +358,15 @@ page.browse(wide, "Each language and model", ["Language", "Model"], formats={"Ac
 
 # %% tags=["method"]
 def stored_tables(model: ml.Model, limit: int | None = None) -> dict[str, pd.DataFrame]:
-    """Return each pair's accuracy by each method, and whether the pair is in the usual `sample`."""
+    """Return each pair's accuracy by each method, two habits of choosing, and whether it is in the sample."""
     method, corpus = ml.load_method("beyond_meaning", own=False), ml.load_corpus("figqa", limit=limit)
     parameters = method.Parameters(asked_sets=corpus.sets)
     trials = method.trials(model, corpus, parameters, **method.materials(corpus, parameters))
     pairs = trials.groupby(["set", "method"])["correct"].mean().unstack().astype(float)
-    pairs["first"] = trials.query("method == 'forced'")["chosen"].eq(1).groupby(trials["set"]).mean()
+    # A question is right in both orders, in neither, or in one.
+    questions = trials.query("method == 'forced'").groupby(["set", "number"])["correct"].mean().astype(float)
+    pairs["by_order"] = questions.eq(0.5).groupby("set").mean()
+    pairs["one_ending"] = questions.groupby("set").max() - questions.groupby("set").min() == 1
     pairs["sample"] = pairs.index.isin(corpus.sample(method.Parameters().asked_sets).items["set"])
     return {"meaning_asked": pairs.reset_index()}
 

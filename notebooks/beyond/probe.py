@@ -31,9 +31,9 @@ def answer() -> page.Card:
             "Yes, but nonsense looks much the same. We trained a simple classifier on the numbers inside the "
             "model SmolLM2-1.7B, and tested it on another collection of sentences. It found the metaphor in "
             f"{found['transfer']:.1%} of pairs. Given only the separate words, or only the subject, such "
-            f"classifiers found {best_rival:.0%} at best. But when we paired the literal sentence with "
-            "nonsense, such as “The silver teaspoon is a cliff”, the first classifier took the nonsense for "
-            "the metaphor in "
+            f"classifiers found {best_rival:.0%} at best, in this model or in GPT-2. But when we paired the "
+            "literal sentence with nonsense, such as “The silver teaspoon is a cliff”, the first classifier "
+            "took the nonsense for the metaphor in "
             f"{found['transfer_anomaly/literal']:.0%} of pairs."
         ),
         estimate=ml.lookup(tested, "accuracy", method="transfer", model=NAMED),

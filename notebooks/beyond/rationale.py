@@ -234,7 +234,7 @@ page.say(
 # %% tags=["hide-input"]
 COMPARISONS = {
     "changed swapped": "Its own, or another's",
-    "changed_floor swapped": "Noise floor: none, or another's",
+    "changed_floor swapped": "None, or another's",
     "changed none": "Its own, or none",
     "changed cut": "Its own, or cut short",
     "changed contradicted": "Its own, or misleading",

@@ -56,13 +56,14 @@ def test_the_stored_numbers_bear_out_the_fixed_words_of_the_page():
     names = execute(SOURCES / "notebooks" / "beyond" / "meaning.py").names
     english, seven = names["in_english"], names["over_seven"]
     assert english("ordered").low > english("accuracy").high > english("ordered_by_overlap").high
-    assert abs(english("gain", "forced", group="asked").value) < 0.005
+    assert english("gain", "forced", group="asked").low < 0 < english("gain", "forced", group="asked").high
     pairs = names["pairs"]
     assert ml.stats.mean_test(names["behind"]).low > 0 and names["behind_in_new"].low > 0
     assert ml.stats.mean_test(pairs["forced"] - pairs["summed"]).low > 0
     assert ml.stats.mean_test(names["behind"]).high > 0.04
-    means = pairs[list(names["METHODS"])].mean()
-    assert means["calibrated"] > means[meaning.ASKED].max() >= means[meaning.ASKED].min() > means["per_token"]
+    assert ml.stats.mean_test(names["behind"]).low < 0.04 and pairs["generated"].equals(pairs["forced"])
+    assert list(names["leads"]["high"] < 0) == [True, False, False]
+    assert list(names["leads"]["low"] > 0) == [False, False, True]
     verdicts = [list(one.values())[:2] for one in names["checks"].values()]
     assert verdicts == [["no", "Indonesian"], ["yes", "none"], ["yes", "none"]]
     assert seven("ordered_without_overlap").low < 0.5
@@ -80,15 +81,20 @@ def test_the_stored_answers_to_every_pair_agree_with_the_chapters_trials():
     trials = ml.Run("beyond_meaning", f"stored:{study.NAMED}").trials()
     for (name, method), correct in trials.groupby(["set", "method"])["correct"].mean().items():
         assert pairs.at[name, method] == correct
-    assert set(pairs.index[pairs["sample"]]) == set(trials.query("method == 'forced'")["set"])
+    forced = trials.query("method == 'forced'")
+    picked = forced["right"].where(forced["chosen"] == forced["position"], forced["wrong"])
+    forced = forced.assign(ending=picked)
+    sample = pairs[pairs["sample"]]
+    assert sample["one_ending"].to_dict() == (forced.groupby("set")["ending"].nunique() == 1).to_dict()
+    swayed = forced.groupby(["set", "number"])["ending"].nunique() == 2
+    assert sample["by_order"].to_dict() == swayed.groupby("set").mean().to_dict()
 
 
 def test_every_pair_is_asked_and_marked_as_in_the_chapter():
     study = ml.load_method("beyond/meaning", own=False)
     pairs = study.stored_tables(ml.load_model(GPT2), limit=2)["meaning_asked"].set_index("set")
     forced = ml.Run("beyond_meaning", f"stored:{GPT2}", limit=2).trials().query("method == 'forced'")
-    by_pair = forced.assign(first=forced["chosen"] == 1).groupby("set")[["correct", "first"]].mean()
-    assert pairs[["forced", "first"]].to_numpy().tolist() == by_pair.to_numpy().tolist()
+    assert pairs["forced"].to_dict() == forced.groupby("set")["correct"].mean().to_dict()
 
 
 def test_asking_is_compared_with_probability_on_the_same_pairs():

@@ -85,7 +85,7 @@
     const entries = (vgSpec.legends ?? [])
       .flatMap((legend) => domain(legend.fill ?? legend.stroke ?? legend.shape ?? legend.strokeDash))
       .filter((label) => typeof label === "string")
-      .map((label) => label.length * LETTER + 30);
+      .map((label) => label.length * LETTER + 40); // The symbol, the gaps, and room for wide capitals.
     if (entries.reduce((sum, entry) => sum + entry, 0) > legendWidth) {
       Object.assign(needs, { legendWidth, columns: Math.max(1, Math.floor(legendWidth / Math.max(...entries))) });
     }
