@@ -224,11 +224,11 @@ claim(
     "When they are asked, large models find metaphoric analogies no harder than equally surprising literal "
     "ones.",
     [asked.high < 0.02],
-    "Among equally surprising questions, the models score {gap} points higher on the metaphoric ones. So the "
-    "metaphors are no harder. They may even be easier, but we added this test late, and its interval only "
-    "just excludes zero.",
+    "Among equally surprising questions, the gap is {gap} points. A gap below zero means that the models do "
+    "better on the metaphoric ones. So the metaphors are no harder. They may even be easier, but we added "
+    "this test late, and its interval only just excludes zero.",
     "rq2-like-perplexity",
-    gap=page.points(asked._replace(value=-asked.value, low=-asked.high, high=-asked.low)),
+    gap=page.points(asked),
 )
 
 nearer, confused = penalty("jankowiak", "nearer anomaly"), ml.finding("asked", "confusions", "MA minus LM")
