@@ -25,9 +25,9 @@ def answer() -> page.Card:
     sentence = ml.finding("penalty", "higher", variant="raw", **about).value
     released = ml.finding("penalty", "models", data="cardillo").value
     rarer = ml.lookup(others, "higher", topic="baseline", variant="rarer", **about).value
-    about["data"] = "jankowiak"
-    second = ml.finding("penalty", "higher", variant="raw", **about).value
-    shorter = ml.lookup(others, "higher", topic="baseline", variant="shorter", **about).value
+    jankowiak = about | {"data": "jankowiak"}
+    second = ml.finding("penalty", "higher", variant="raw", **jankowiak).value
+    shorter = ml.lookup(others, "higher", topic="baseline", variant="shorter", **jankowiak).value
     return page.Card(
         question="Are models more surprised by a metaphor than by a literal sentence?",
         answer=(

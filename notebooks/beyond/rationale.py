@@ -163,8 +163,7 @@ page.say(
     kept_changes=changed["kept"].mean(),
     flipped_changes=changed["flipped"].mean(),
     excess=page.points(flipped_less_kept(changed), digits=0),
-    copied_kept=versions("copied_worst")["kept"].mean(),
-    copied_flipped=versions("copied_worst")["flipped"].mean(),
+    **versions("copied_worst")[["kept", "flipped"]].mean().add_prefix("copied_"),
     neutral=len(neutral),
     neutral_rise=page.points(flipped_less_kept(neutral), digits=0),
     loaded_rise=page.points(flipped_less_kept(loaded), digits=0),
@@ -317,15 +316,15 @@ def reworded(own: str, lines: pd.Series) -> dict[str, str]:
     return {"own": own} | edits
 
 
+def words(text: str) -> set[str]:
+    """Return the different runs of letters in a text, in lower case."""
+    return set(re.findall("[a-z]+", text.lower()))
+
+
 def copied_worst(item: dict, rationale: str) -> float:
     """Return the chance of the worst paraphrase, if we take one that shares most words with the last line."""
-    said = set(re.findall("[a-z]+", rationale.splitlines()[-1].lower()))
-    shared = {
-        item[f"score_{letter}"]: len(
-            said.intersection(re.findall("[a-z]+", item[f"option_{letter}"].lower()))
-        )
-        for letter in "abcd"
-    }
+    said = words(rationale.splitlines()[-1])
+    shared = {item[f"score_{letter}"]: len(said & words(item[f"option_{letter}"])) for letter in "abcd"}
     best = [score for score, count in shared.items() if count == max(shared.values())]
     return best.count(1) / len(best)
 
